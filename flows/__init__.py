@@ -1,0 +1,1 @@
+"""Settings, the wiring, the life of the process, and its commands."""

@@ -1,0 +1,1 @@
+"""Event types, ports and the stages of a conversation. No I/O; time only through the scheduler."""

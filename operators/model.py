@@ -1,0 +1,44 @@
+"""The port to a language model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from reactivex import Observable
+
+
+@dataclass(frozen=True, slots=True)
+class ChatMessage:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    slot: str  # names an `[llm.<slot>]` table
+    messages: tuple[ChatMessage, ...]
+    channel_id: str = ""
+    turn_id: str = ""
+    max_tokens: int = 1024  # the slot's own settings win over these two
+    temperature: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Retract:
+    """The text so far turned out to be reasoning: drop whatever of it has not been shown."""
+
+
+Piece: TypeAlias = str | Retract
+
+# Subscribing makes one attempt and disposing closes it. It fails with ModelError.
+Model: TypeAlias = Callable[[Request], Observable[Piece]]
+
+
+def estimate_tokens(text: str) -> int:
+    """A little high for English; counting bytes keeps it near the mark in other scripts."""
+    return len(text.encode(errors="replace")) * 2 // 7 + 1
+
+
+def whole(pieces: Observable[Piece]) -> Observable[str]:
+    """Emit the complete text once the stream ends."""
+    return pieces.reduce(lambda text, piece: text + piece if isinstance(piece, str) else "", "")

@@ -1,0 +1,1 @@
+"""What happens to a reply's text between the model and the outbox."""

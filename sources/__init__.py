@@ -1,0 +1,1 @@
+"""Whatever turns the outside world into observables."""
