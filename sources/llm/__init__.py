@@ -1,0 +1,1 @@
+"""Language models: one streaming client, for remote servers and the embedded one."""

@@ -1,0 +1,20 @@
+"""The settings of one `[llm.<slot>]` table."""
+
+from pydantic import Field, JsonValue
+
+from operators.settings import Settings
+
+
+class Slot(Settings):
+    """Which model does one job, and how it samples. What is unset follows the environment or the server."""
+
+    model: str | None = Field(default=None, min_length=1)
+    base_url: str | None = Field(default=None, min_length=1)
+    api_key_env: str | None = Field(default=None, min_length=1)  # the variable's name, never the key
+    max_tokens: int | None = Field(default=None, gt=0)
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    unmarked_reasoning: bool | None = None  # it reasons with only a closing tag; unset means find out
