@@ -85,12 +85,12 @@ class EmbeddedModels:
 async def _supervise(name: str, ready: asyncio.Future[Endpoint | FamiliarError]) -> None:
     try:
         async with _worker_output(name) as output:
-            match json.loads(await output.readline() or "null"):
-                case {"url": url, "key": key}:
-                    ready.set_result(Endpoint(url, PurePath(name).name, key))
-                    await output.read()
-                case {"error": message, "kind": kind}:
-                    ready.set_result(ERRORS.get(kind, ModelError)(message))
+            outcome = json.loads(await output.readline() or "{}")
+            if "url" in outcome:
+                ready.set_result(Endpoint(outcome["url"], PurePath(name).name, outcome["key"]))
+                await output.read()
+        if "error" in outcome:
+            ready.set_result(ERRORS.get(outcome["kind"], ModelError)(outcome["error"]))
     except (OSError, ValueError) as error:
         ready.set_result(ModelError(f"The model {name} could not be started ({error})."))
 
@@ -110,9 +110,10 @@ async def _worker_output(name: str) -> AsyncIterator[asyncio.StreamReader]:
     finally:
         process.stdin.close()
         try:
-            async with asyncio.timeout(STOP_WAIT_S):
-                await process.wait()
-        except TimeoutError:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(STOP_WAIT_S):
+                    await process.wait()
+        finally:
             with suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
