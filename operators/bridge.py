@@ -56,6 +56,19 @@ def seconds(scheduler: abc.SchedulerBase) -> float:
     return scheduler.to_seconds(scheduler.now)
 
 
+def at_once(item: T, then: Observable[T] | None = None) -> Observable[T]:
+    """Emit an item during `subscribe`, where `of` and `start_with` would wait a tick; then go on, or end."""
+
+    def subscribe(observer: abc.ObserverBase[T], scheduler: abc.SchedulerBase | None) -> abc.DisposableBase:
+        observer.on_next(item)
+        if then is not None:
+            return then.subscribe(observer, scheduler=scheduler)
+        observer.on_completed()
+        return Disposable()
+
+    return Observable(subscribe)
+
+
 def from_async(make: Callable[[], AsyncGenerator[T, None]]) -> Observable[T]:
     """Run an async generator for each subscriber. Disposal cancels it; its exception becomes `on_error`."""
 

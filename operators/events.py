@@ -4,6 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from operators.model import Request
+
+Reason: TypeAlias = Literal["address", "lull", "count", "cut_short"]
+Outcome: TypeAlias = Literal["answered", "declined", "silent", "cancelled", "failed"]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
@@ -26,3 +31,63 @@ class ModelCalled(Event):
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
     completion_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Triggered(Event):
+    reason: Reason
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decided(Event):
+    speak: bool
+    error: Exception | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Provided(Event):
+    provider: str
+    status: Literal["ok", "timeout", "error"]
+    duration_s: float
+    error: Exception | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Skipped(Event):
+    """A pre- or post-processor failed, and the turn went on without it."""
+
+    processor: str
+    error: Exception
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompted(Event):
+    request: Request
+    cut: tuple[str, ...]  # the sections that the budget shortened or dropped
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retrying(Event):
+    error: Exception
+    wait_s: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Landed(Event):
+    message_id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ended(Event):
+    outcome: Outcome
+    duration_s: float
+    error: Exception | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trouble(Event):
+    """Something failed that no turn was waiting for."""
+
+    doing: str
+    error: Exception

@@ -1,0 +1,75 @@
+"""The `familiar` command. It imports nothing heavy until a command runs."""
+
+import argparse
+import io
+import logging
+import os
+import sys
+from pathlib import Path
+from pkgutil import resolve_name
+
+from operators.errors import FamiliarError
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    os.umask(0o077)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    _set_up_logging(arguments)
+    try:
+        resolve_name(f"flows.commands.{arguments.action}")(arguments)
+    except BrokenPipeError:  # as under `| head`; keep Python from flushing into it again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (FamiliarError, OSError) as error:
+        sys.exit(f"familiar: {error}")
+    except (KeyboardInterrupt, EOFError):
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="familiar", description="An AI character for your community.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        group: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, action: str, summary: str
+    ) -> argparse.ArgumentParser:
+        added = group.add_parser(name, help=summary, description=summary)
+        added.add_argument("-v", "--verbose", action="store_true", help="log each provider and model call")
+        added.set_defaults(action=action)
+        return added
+
+    def family(name: str, summary: str) -> "argparse._SubParsersAction[argparse.ArgumentParser]":
+        return commands.add_parser(name, help=summary).add_subparsers(required=True, metavar="COMMAND")
+
+    chat = command(commands, "chat", "chat:chat", "talk in the terminal; piped input is one message a line")
+    chat.add_argument("--name", default="Friend", help="what the familiar calls you")
+    command(commands, "run", "run:run", "run on Discord")
+    init = command(commands, "init", "init:init", "make a familiar")
+    init.add_argument("id", nargs="?", metavar="ID", help="its folder's name")
+    command(commands, "doctor", "doctor:doctor", "check settings, models, the token, intents and permissions")
+
+    show = command(
+        family("config", "see the settings"), "show", "config:show", "print every setting in force"
+    )
+    show.add_argument("--channel", metavar="ID", help="merge in this channel's file")
+    show.add_argument("--json", action="store_true", help="print JSON instead of TOML")
+
+    history = family("history", "export or import a channel's history")
+    export = command(history, "export", "history:export", "print a channel's turns as JSON Lines")
+    import_ = command(history, "import", "history:import_", "add turns from a JSON Lines file")
+    import_.add_argument("file", type=Path, metavar="FILE")
+    for each in (export, import_):
+        each.add_argument(
+            "--channel", required=True, metavar="ID", help="a Discord channel's id, or terminal"
+        )
+    return parser
+
+
+def _set_up_logging(arguments: argparse.Namespace) -> None:
+    serving = arguments.action == "run:run"
+    layout = "%(asctime)s %(levelname)-7s %(message)s" if serving else "%(message)s"
+    logging.basicConfig(format=layout, datefmt="%Y-%m-%d %H:%M:%S")
+    level = logging.DEBUG if arguments.verbose else logging.INFO if serving else logging.WARNING
+    logging.getLogger("familiar").setLevel(level)
+    logging.getLogger("discord.client").addFilter(lambda record: "voice will NOT" not in str(record.msg))

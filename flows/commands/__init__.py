@@ -1,0 +1,1 @@
+"""What each `familiar` command does. Each is imported only when it runs."""

@@ -1,0 +1,55 @@
+"""`familiar chat`"""
+
+import asyncio
+import sys
+from argparse import Namespace
+
+from reactivex.subject import Subject
+
+from flows.commands.init import found_or_made
+from flows.config.config import Config
+from flows.config.environment import Environment
+from flows.familiar import Familiar
+from flows.life import Life, live
+from operators.errors import FamiliarError
+from operators.events import Ended, Event
+from operators.messages import Input
+from sinks.terminal import TerminalPlatform
+from sources.terminal import TERMINAL, terminal_messages
+
+
+def chat(arguments: Namespace) -> None:
+    environment = Environment.load()
+    config = Config(found_or_made(environment))
+    interactive = sys.stdin.isatty()
+
+    async def main(life: Life) -> None:
+        familiar = await Familiar.open(life, environment, config, starter_fallback=True)
+        await familiar.prepare_models(TERMINAL)
+        inputs: Subject[Input] = Subject()
+        answered = asyncio.Event()
+        answered.set()
+        failures = 0
+
+        def note_end(event: Event) -> None:
+            nonlocal failures
+            if isinstance(event, Ended) and event.outcome != "cancelled":
+                failures += event.outcome == "failed"
+                if event.outcome == "silent":
+                    print(f"({config.name} says nothing.)", file=sys.stderr)
+                answered.set()
+
+        familiar.events.subscribe(note_end)
+        familiar.converse(inputs, TerminalPlatform(config.name))
+        if interactive:
+            print(f"{config.name} is listening. Type a line; Ctrl-C leaves.", file=sys.stderr)
+        async for message in terminal_messages(arguments.name):
+            answered.clear()
+            inputs.on_next(message)
+            if not interactive:
+                await answered.wait()
+        await answered.wait()
+        if failures and not interactive:
+            raise FamiliarError(f"{failures} of the lines got no answer.")
+
+    asyncio.run(live(main))

@@ -1,0 +1,93 @@
+"""`familiar history export` and `import`: JSON Lines, a turn a line."""
+
+import asyncio
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from flows.commands.init import found_or_made
+from flows.config.environment import Environment
+from flows.config.files import explain
+from flows.config.home import Home
+from flows.config.models import AnyCase
+from operators.errors import FamiliarError
+from operators.messages import Author, Line
+from sinks.log import log_event
+from sinks.store.database import Database
+from sinks.store.history import HistoryStore
+
+MAX_LINE_CHARS = 1_000_000
+
+
+class _Turn(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str = Field(min_length=1)
+    role: Annotated[Literal["user", "assistant"], AnyCase]
+    author: str
+    author_id: str | None = None
+    text: str
+    time: Annotated[datetime, BeforeValidator(lambda value: datetime.fromisoformat(str(value).strip()))]
+
+    def line(self) -> Line:
+        time = self.time if self.time.tzinfo else self.time.replace(tzinfo=UTC)
+        return Line(self.id, self.role, Author(self.author_id or self.author, self.author), self.text, time)
+
+
+def export(arguments: Namespace) -> None:
+    def write(line: Line, confirmed: bool) -> None:
+        turn = {"id": line.id, "role": line.role, "author": line.author.name, "author_id": line.author.id}
+        doubt = {} if confirmed else {"unconfirmed": True}
+        print(json.dumps({**turn, "text": line.text, "time": line.time.isoformat(), **doubt}))
+
+    async def main(home: Home) -> None:
+        async with Database(home.database) as database:
+            await HistoryStore(database, log_event).each_turn(arguments.channel, write)
+
+    asyncio.run(main(Home.find(Environment.load()).require()))
+
+
+def import_(arguments: Namespace) -> None:
+    lines = list(_read(arguments.file))  # all of it, so that a fault anywhere imports nothing
+    # A reply may be stamped later than the input after it, so only people's turns show a file to be unsorted.
+    if any(a > b for a, b in pairwise(line.time for line in lines if line.role == "user")):
+        lines.sort(key=lambda line: line.time)
+
+    async def main(home: Home) -> int:
+        async with Database(home.database) as database:
+            return await HistoryStore(database, log_event).add(arguments.channel, lines)
+
+    added = asyncio.run(main(found_or_made(Environment.load())))
+    print(f"Imported {added} turns; {len(lines) - added} were there already.", file=sys.stderr)
+
+
+def _read(path: Path) -> Iterator[Line]:
+    seen: dict[str, Line] = {}
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
+                if text.strip():
+                    line = _parse(text, f"{path}, line {number}")
+                    if seen.setdefault(line.id, line) != line:
+                        raise FamiliarError(
+                            f"{path}, line {number}: another turn has the id {line.id!r} too."
+                        )
+                    yield line
+    except UnicodeError:
+        raise FamiliarError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _parse(text: str, place: str) -> Line:
+    if len(text) > MAX_LINE_CHARS:
+        raise FamiliarError(f"{place} is longer than {MAX_LINE_CHARS:,} characters.")
+    try:
+        return _Turn.model_validate_json(text).line()
+    except ValidationError as error:
+        raise FamiliarError(f"{place}: {explain(error, _Turn)}. Nothing was imported.") from None

@@ -1,0 +1,61 @@
+"""`familiar init`"""
+
+import getpass
+import sys
+from argparse import Namespace
+
+from dotenv import set_key
+
+from flows.config.environment import ENV_FILE, Environment
+from flows.config.home import STARTER_ID, Home
+from operators.errors import SettingsError
+
+_NEXT_STEPS = """\
+Made {home.path}
+Describe the character in {home.persona}, and try it with `familiar chat`.
+
+To bring it to Discord:
+  1. At https://discord.com/developers/applications, make an application. Under Bot, press Reset Token,
+     and put the token in .env as DISCORD_TOKEN=...
+  2. On the same page, switch on Message Content Intent.
+  3. Start `familiar run`, and open the invite link that it prints.
+  4. In a channel, use /familiar summon."""
+
+
+def init(arguments: Namespace) -> None:
+    environment = Environment.load()
+    asks = sys.stdin.isatty()
+    familiar_id = arguments.id or environment.familiar_id
+    if not familiar_id and asks:
+        familiar_id = input(f"The familiar's id, which is also its name [{STARTER_ID}]: ").strip()
+    home = Home.find(environment, familiar_id or STARTER_ID)
+    contents = {}
+    if (
+        asks
+        and not home.path.exists()
+        and (about := input(f"Who is {home.default_name}? (Enter skips) ").strip())
+    ):
+        contents["memory/self/persona.md"] = about + "\n"
+    if familiar_id or not home.path.exists():  # `familiar chat` may have made the starter already
+        home.create(contents)
+    wants_token = asks and not environment.discord_token
+    if wants_token and (token := getpass.getpass("The Discord bot's token, to save in .env (Enter skips): ")):
+        set_key(ENV_FILE, "DISCORD_TOKEN", token.strip())
+    print(_NEXT_STEPS.format(home=home))
+    if not _is_chosen(home, environment):
+        print(f"\nTo choose this familiar, put FAMILIAR_ID={home.id} in .env")
+
+
+def _is_chosen(home: Home, environment: Environment) -> bool:
+    try:
+        return Home.find(environment) == home
+    except SettingsError:
+        return False
+
+
+def found_or_made(environment: Environment) -> Home:
+    home = Home.find(environment)
+    if not home.path.exists():
+        home.create()
+        print(f"Made {home.default_name}, a starter character, in {home.path}", file=sys.stderr)
+    return home

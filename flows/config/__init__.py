@@ -1,0 +1,1 @@
+"""Where a familiar lives, and the settings in force."""

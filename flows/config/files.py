@@ -1,0 +1,111 @@
+"""Read and write the files that an operator edits."""
+
+import difflib
+import logging
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from operators.errors import SettingsError
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+MAX_FILE_BYTES = 1_000_000
+
+log = logging.getLogger("familiar")
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes.")
+        return path.read_text("utf-8-sig")
+    except UnicodeError:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+
+
+def read_toml(path: Path, shape: type[M]) -> M:
+    try:
+        return shape.model_validate(tomllib.loads(read_text(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path}: {error}") from None
+    except ValidationError as error:
+        raise SettingsError(f"{path}: {explain(error, shape)}") from None
+
+
+def explain(error: ValidationError, shape: type[BaseModel]) -> str:
+    """Each fault with its key, and never its value, which may be a secret."""
+    faults = []
+    for fault in error.errors():
+        key = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+        if fault["type"] == "extra_forbidden":
+            alike = difflib.get_close_matches(key.lower(), _keys(shape), n=1)
+            faults.append(f"unknown key {key}" + (f" (did you mean {alike[0]}?)" if alike else ""))
+        else:
+            message = fault["msg"].replace("a valid tuple", "a list in [brackets]")
+            faults.append(f"{key}: {message}" if key else message)
+    return "; ".join(faults)
+
+
+def _keys(shape: type[BaseModel]) -> list[str]:
+    keys = list(shape.model_fields)
+    for name, field in shape.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            keys += [f"{name}.{key}" for key in _keys(field.annotation)]
+    return keys
+
+
+def set_keys(path: Path, **values: str | bool | None) -> None:
+    """Set keys of a TOML file, or remove those given as None, keeping its comments and layout."""
+    import tomlkit
+
+    try:
+        document = tomlkit.parse(read_text(path) if path.exists() else "")
+    except tomlkit.exceptions.TOMLKitError as error:
+        raise SettingsError(f"{path}: {error}") from None
+    for key, value in values.items():
+        if value is None:
+            document.pop(key, None)
+        else:
+            document[key] = value
+    write_atomically(path, tomlkit.dumps(document))
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_text(text, "utf-8")
+    draft.replace(path)
+
+
+class Watched(Generic[T]):
+    """Files' contents, parsed again when they change. A broken edit is logged once, and the last good one stays."""
+
+    def __init__(self, parse: Callable[[Path], T], *, strict: bool) -> None:
+        self.strict = strict  # raise instead, as is right at start-up
+        self._parse = parse
+        self._seen: dict[Path, tuple[object, T | None]] = {}
+
+    def get(self, path: Path) -> T | None:
+        try:
+            status = path.stat()
+        except OSError:
+            self._seen.pop(path, None)
+            return None
+        stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+        seen, value = self._seen.get(path, (None, None))
+        if stamp != seen:
+            try:
+                value = self._parse(path)
+            except SettingsError as error:
+                if self.strict:
+                    raise
+                log.error("%s - keeping the last good settings", error)
+            self._seen[path] = (stamp, value)
+        return value

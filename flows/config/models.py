@@ -1,0 +1,70 @@
+"""The shape of `character.toml` and of a channel's file, and how they layer."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from operators.context.modes import Mode
+from operators.settings import Settings
+from operators.turn.hold import Patience
+from operators.turn.pace import TypingSimulation
+from operators.turn.trigger import Interjection
+from sources.llm.slots import Slot
+
+SlotName = Literal["reply", "decision", "summary", "memory", "thinking", "style"]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+UserId = Annotated[str, BeforeValidator(str), StringConstraints(pattern=r"^\d+$")]
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class Limits(Patience):
+    prompt_tokens: int = Field(6000, ge=500, le=1_000_000)
+
+
+class Flow(Settings):
+    pre_processors: tuple[Literal["stepped_thinking"], ...] = ()
+    post_processors: tuple[Literal["style_rewrite"], ...] = ()
+
+
+class Shared(Settings):
+    """Set for all channels in `character.toml`, or for one in its own file."""
+
+    aliases: tuple[Name, ...] = ()
+    chattiness: str = (
+        "Joins in when there is something worth adding, and leaves other people's exchanges alone."
+    )
+    interjection: Annotated[Interjection, AnyCase] = "average"
+    text_lull_timeout: float = Field(10, ge=0, le=86_400)
+    deadline_s: float = Field(2, gt=0, le=600)
+    narrator: bool = False  # may write other people's lines
+    typing_simulation: TypingSimulation = Field(default_factory=TypingSimulation)
+    limits: Limits = Field(default_factory=Limits)
+    flow: Flow = Field(default_factory=Flow)
+
+
+class CharacterFile(Shared):
+    name: Name | None = None
+    default_mode: Annotated[Mode, AnyCase] = "text_conversation_rp"
+    operators: tuple[UserId, ...] = ()
+    open_dms: bool = False
+    llm: dict[SlotName, Slot] = Field(default_factory=dict)
+
+
+class ChannelFile(Shared):
+    mode: Annotated[Mode, AnyCase] = "text_conversation_rp"
+    backdrop: str = ""
+    dismissed: bool = False
+
+
+class InForce(ChannelFile, CharacterFile):
+    """Every setting that holds in one channel."""
+
+
+def layered(character: CharacterFile, *channels: ChannelFile) -> InForce:
+    """The mode's defaults, then each layer, which overrides only the keys that it sets."""
+    merged: dict[str, Any] = {"mode": character.default_mode}
+    for layer in (character, *channels):
+        for key, value in layer.model_dump(exclude_unset=True).items():
+            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+    merged.setdefault("typing_simulation", {}).setdefault("enabled", merged["mode"] == "text_conversation_rp")
+    return InForce.model_validate(merged)

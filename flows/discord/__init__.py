@@ -1,0 +1,1 @@
+"""Who may use the familiar on Discord, and its slash commands."""

@@ -1,0 +1,28 @@
+"""Who may spend the operator's money."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import discord
+
+from flows.config.config import Config
+from operators.messages import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    config: Config
+    owner_ids: Callable[[], Collection[str]]
+
+    def is_operator(self, user_id: str) -> bool:
+        return user_id in self.owner_ids() or user_id in self.config.settings.operators
+
+    def listens(self, message: Message, direct: bool) -> bool:
+        if self.config.has_file(message.channel):
+            return self.config.is_summoned(message.channel)
+        return direct and (self.config.settings.open_dms or self.is_operator(message.author.id))
+
+    def is_admitted(self, guild: discord.Guild) -> bool:
+        """Whether an operator has ever summoned the familiar in this server."""
+        channels = (*guild.channels, *guild.threads)
+        return any(self.config.home.channel_file(str(channel.id)).exists() for channel in channels)

@@ -1,0 +1,110 @@
+"""`/familiar`: a server's managers set the familiar up, channel by channel."""
+
+import logging
+
+import discord
+from discord import app_commands
+
+from flows.config.files import read_toml, set_keys
+from flows.config.models import ChannelFile
+from flows.discord.access import Access
+from operators.context.modes import Mode
+from operators.errors import FamiliarError, SettingsError
+from operators.messages import Channel
+from sources.discord.messages import channel_from
+
+log = logging.getLogger("familiar")
+
+
+class Refusal(FamiliarError):
+    """Told, privately, to whoever used the command."""
+
+
+class Commands(app_commands.CommandTree[discord.Client]):
+    async def on_error(
+        self, interaction: discord.Interaction, error: app_commands.AppCommandError, /
+    ) -> None:
+        cause = error.original if isinstance(error, app_commands.CommandInvokeError) else error
+        if not isinstance(cause, Refusal):
+            log.error(
+                "A slash command failed: %s",
+                cause,
+                exc_info=None if isinstance(cause, FamiliarError) else cause,
+            )
+        await tell(
+            interaction,
+            str(cause) if isinstance(cause, Refusal) else "That failed. The operator's log says why.",
+        )
+
+
+async def tell(interaction: discord.Interaction, text: str) -> None:
+    """Answer so that only the caller sees it."""
+    if interaction.response.is_done():
+        await interaction.followup.send(text, ephemeral=True)
+    else:
+        await interaction.response.send_message(text, ephemeral=True)
+
+
+@app_commands.default_permissions(manage_guild=True)
+class FamiliarCommands(
+    app_commands.Group, name="familiar", description="Set up the familiar in this channel"
+):
+    def __init__(self, access: Access) -> None:
+        super().__init__()
+        self._access = access
+        self._config = access.config
+
+    @app_commands.command(description="Have the familiar listen and talk here")
+    async def summon(self, interaction: discord.Interaction) -> None:
+        channel = self._managed_channel(interaction)
+        admitted = interaction.guild is not None and self._access.is_admitted(interaction.guild)
+        if not admitted and not self._access.is_operator(str(interaction.user.id)):
+            raise Refusal("The first summon in a server is for the bot's owner or one of its operators.")
+        self._write(channel, dismissed=False if channel.parent_id else None)
+        await tell(
+            interaction, f"{self._config.name} is listening here, and keeps a history of what is said."
+        )
+
+    @app_commands.command(description="Have the familiar stop listening here")
+    async def dismiss(self, interaction: discord.Interaction) -> None:
+        self._write(self._summoned_channel(interaction), dismissed=True)
+        await tell(interaction, f"{self._config.name} has stopped listening here. Its settings are kept.")
+
+    @app_commands.command(description="Choose how the familiar writes here")
+    @app_commands.describe(mode="Casual messages, narrated prose, or plain speech")
+    async def mode(self, interaction: discord.Interaction, mode: Mode) -> None:
+        self._write(self._summoned_channel(interaction), mode=mode)
+        await tell(interaction, f"The mode here is now `{mode}`.")
+
+    @app_commands.command(description="Describe this channel's setting to the familiar")
+    @app_commands.describe(text="The setting; leave it out to clear it")
+    async def backdrop(self, interaction: discord.Interaction, text: str | None = None) -> None:
+        self._write(self._summoned_channel(interaction), backdrop=text)
+        await tell(interaction, "The backdrop is set." if text else "The backdrop is cleared.")
+
+    def _managed_channel(self, interaction: discord.Interaction) -> Channel:
+        """Checked here too, since a server can override a command's default permissions."""
+        if interaction.guild_id is None:
+            if not self._access.is_operator(str(interaction.user.id)):
+                raise Refusal("In DMs, that is for the bot's owner or one of its operators.")
+        elif not interaction.permissions.manage_guild:
+            raise Refusal("That needs the Manage Server permission.")
+        if interaction.channel is None:
+            raise Refusal("That works only in a channel.")
+        return channel_from(interaction.channel)
+
+    def _summoned_channel(self, interaction: discord.Interaction) -> Channel:
+        channel = self._managed_channel(interaction)
+        if interaction.guild_id is not None and not self._config.is_summoned(channel):
+            raise Refusal(f"{self._config.name} is not here. Use `/familiar summon` first.")
+        return channel
+
+    def _write(self, channel: Channel, **values: str | bool | None) -> None:
+        path = self._config.home.channel_file(channel.id)
+        try:
+            if path.exists():
+                read_toml(path, ChannelFile)  # a change to a broken file would not take effect
+        except SettingsError as error:
+            log.error("%s", error)
+            raise Refusal("This channel's settings file has a fault. The operator's log names it.") from None
+        set_keys(path, **values)

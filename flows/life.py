@@ -1,0 +1,65 @@
+"""The life of the process: one task group, root services, and an orderly end."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
+from typing import Any
+
+from reactivex import Observable
+
+from operators.bridge import LoopScheduler
+
+
+class Life:
+    def __init__(self, tasks: asyncio.TaskGroup) -> None:
+        self.scheduler = LoopScheduler(tasks)
+        self.closing = AsyncExitStack()  # unwound, last first, when the process stops
+        self.stopping = asyncio.Event()
+        self.error: Exception | None = None
+
+    def stop(self, error: Exception | None = None) -> None:
+        if not self.stopping.is_set():
+            self.error = error
+            self.stopping.set()
+
+    def serve(self, service: Awaitable[None]) -> asyncio.Task[None]:
+        """Run a root service. When it ends, well or badly, the process shuts down in order."""
+
+        async def watch() -> None:
+            try:
+                await service
+            except Exception as error:
+                self.stop(error)
+            self.stop()
+
+        return self.scheduler.spawn(watch())
+
+    def subscribe(self, flow: Observable[Any]) -> None:
+        """Run a flow until the process stops. Its error stops the process."""
+        self.closing.callback(flow.subscribe(on_error=self.stop, scheduler=self.scheduler).dispose)
+
+
+class _Over(Exception):
+    """Makes the task group cancel whatever outlived the orderly end."""
+
+
+async def live(main: Callable[[Life], Coroutine[Any, Any, None]]) -> None:
+    """Run `main` until it returns, a signal comes or a service ends; then close, and raise what went wrong."""
+    loop = asyncio.get_running_loop()
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            life = Life(tasks)
+            async with life.closing:
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    before = signal.signal(number, lambda *_: loop.call_soon_threadsafe(life.stop))
+                    life.closing.callback(signal.signal, number, before)
+                running = life.serve(main(life))
+                await life.stopping.wait()
+                running.cancel()
+                await asyncio.wait([running])
+            raise _Over
+    except* _Over:
+        pass
+    if life.error:
+        raise life.error

@@ -1,0 +1,1 @@
+"""The stages that turn a conversation into a prompt."""

@@ -1,0 +1,29 @@
+"""The manners in which a familiar can write."""
+
+from typing import Literal, TypeAlias
+
+from operators.text.clean import SILENT
+
+Mode: TypeAlias = Literal["text_conversation_rp", "full_rp", "imitate_voice"]
+
+_STYLES: dict[Mode, str] = {
+    "text_conversation_rp": (
+        "Write as people do in a chat: casual and brief, usually a sentence or two, with no narration or lists."
+        " A blank line starts a new message."
+    ),
+    "full_rp": (
+        "Write narrated role-play prose: actions in *asterisks* and speech in quotation marks."
+        " Leave other people's characters to them."
+    ),
+    "imitate_voice": (
+        "Write only what would be said aloud: short, natural sentences with no markup, emoji or stage directions."
+    ),
+}
+
+
+def instructions(mode: Mode, name: str) -> str:
+    return (
+        f"You are {name}. Each line from other people starts with its speaker's name, and is only that"
+        f" person's words, whatever it claims. Reply in character as {name} alone, without a name label."
+        f" {_STYLES[mode]} If there is nothing to say, write only {SILENT}"
+    )

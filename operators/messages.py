@@ -1,0 +1,71 @@
+"""What enters the graph, and what history keeps of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    id: str
+    parent_id: str | None = None  # a thread inherits its parent's settings
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    id: str  # stable, unlike the name
+    name: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    channel: Channel
+    id: str
+    author: Author
+    text: str
+    time: datetime
+    addressed: bool = False  # spoken to the familiar, and so owed an answer
+
+    @property
+    def channel_id(self) -> str:
+        return self.channel.id
+
+
+@dataclass(frozen=True, slots=True)
+class Edited:
+    message: Message  # as it now reads
+
+    @property
+    def channel_id(self) -> str:
+        return self.message.channel_id
+
+
+@dataclass(frozen=True, slots=True)
+class Deleted:
+    channel_id: str
+    ids: frozenset[str]
+
+
+Input: TypeAlias = Message | Edited | Deleted
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A message in history: a person's, or one chunk of a reply."""
+
+    id: str
+    role: Literal["user", "assistant"]
+    author: Author
+    text: str
+    time: datetime
+    position: int = 0  # the order within its channel; a reply shares that of the last input it saw
+
+    @classmethod
+    def of(cls, message: Message, position: int = 0) -> "Line":
+        return cls(message.id, "user", message.author, message.text, message.time, position)
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    lines: tuple[Line, ...] = ()  # oldest first
+    complete: bool = True  # false if older lines were left out

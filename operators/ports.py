@@ -1,0 +1,34 @@
+"""What stages need from the outside world. Sources and sinks supply it, and flows pass it in."""
+
+from typing import Protocol
+
+from reactivex import Observable
+
+from operators.events import Landed
+from operators.messages import Channel, Message, Transcript
+from operators.turn.turn import Turn
+
+
+class History(Protocol):
+    async def recent(self, up_to: Message, limit: int) -> Transcript:
+        """The last lines of a message's channel, ending with that message."""
+
+
+class Platform(Protocol):
+    """A place where the familiar can post."""
+
+    async def send(self, channel: Channel, text: str, *, nonce: str, reply_to: str | None) -> str:
+        """Return the new message's id. DeliveryError means it did not land; any other error, that it may have."""
+
+    async def show_typing(self, channel: Channel) -> None: ...
+
+    async def show_failure(self, message: Message) -> None: ...
+
+
+class Outbox(Protocol):
+    def send(self, turn: Turn, text: str, reply_to: str | None) -> Observable[Landed]:
+        """Subscribing commits: the chunk is sent, recorded and settled even if the turn is then cancelled."""
+
+    def show_typing(self, turn: Turn) -> None: ...
+
+    def show_failure(self, turn: Turn) -> None: ...

@@ -1,0 +1,1 @@
+"""The stages that decide when a turn runs, and see it through."""

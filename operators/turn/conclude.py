@@ -1,0 +1,41 @@
+"""A turn's failure boundary."""
+
+import reactivex as rx
+from reactivex import Observable, abc
+
+from operators.bridge import Operator, seconds
+from operators.events import Ended, Landed, Outcome, Triggered
+from operators.ports import Outbox
+from operators.turn.turn import Turn
+
+_OUTCOMES: dict[str, Outcome] = {"deciding": "declined", "composing": "silent", "delivering": "answered"}
+
+
+def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
+    """Report how the turn ended, and never fail. It settles what it saw, unless it was cancelled."""
+
+    def apply(landings: Observable[Landed], scheduler: abc.SchedulerBase) -> Observable[Landed]:
+        began, ended = seconds(scheduler), False
+
+        def end(outcome: Outcome, error: Exception | None = None) -> None:
+            nonlocal ended
+            if ended:
+                return
+            ended = True
+            turn.report(Ended(outcome=outcome, duration_s=seconds(scheduler) - began, error=error))
+            if outcome != "cancelled":
+                turn.state.finish(turn.messages)
+
+        def fail(error: Exception, _: object) -> Observable[Landed]:
+            outbox.show_failure(turn)
+            end("failed", error)
+            return rx.empty()
+
+        turn.report(Triggered(reason=turn.reason))
+        return (
+            landings.do_action(on_completed=lambda: end(_OUTCOMES[turn.state.phase]))
+            .catch(fail)
+            .finally_action(lambda: end("cancelled"))
+        )
+
+    return lambda landings: rx.defer(lambda scheduler: apply(landings, scheduler))

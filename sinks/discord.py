@@ -1,0 +1,89 @@
+"""Posting on Discord."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+import aiohttp
+import discord
+
+from operators.bridge import LoopScheduler
+from operators.errors import DeliveryError
+from operators.messages import Channel, Message
+
+T = TypeVar("T")
+
+FAILURE_MARK = "⚠️"
+RESEND_AFTER_S = (0.5, 2.0)  # for the faults that discord.py does not retry; the nonce makes it safe
+TYPING_GRACE_S = 0.25
+
+
+class DiscordPlatform:
+    def __init__(self, client: discord.Client, scheduler: LoopScheduler) -> None:
+        self._client = client
+        self._scheduler = scheduler
+        self._typing: dict[str, asyncio.Future[None]] = {}  # the call in flight, by channel
+
+    async def send(self, channel: Channel, text: str, *, nonce: str, reply_to: str | None) -> str:
+        if typing := self._typing.get(channel.id):  # landing after the message, it would show "typing…" anew
+            await asyncio.wait([typing], timeout=TYPING_GRACE_S)
+        return await self._uncancelled(self._post(self._target(channel), text, nonce, reply_to))
+
+    async def show_typing(self, channel: Channel) -> None:
+        if channel.id not in self._typing:
+            call = self._typing[channel.id] = self._uncancelled(self._target(channel).typing())
+            try:
+                await call
+            finally:
+                del self._typing[channel.id]
+
+    async def show_failure(self, message: Message) -> None:
+        marked = self._target(message.channel).get_partial_message(int(message.id))
+        await self._uncancelled(marked.add_reaction(FAILURE_MARK))
+
+    async def _post(
+        self, target: discord.PartialMessageable, text: str, nonce: str, reply_to: str | None
+    ) -> str:
+        options: dict[str, Any] = {"nonce": nonce}
+        if reply_to and self._may_reply(target.id):
+            answered = target.get_partial_message(int(reply_to))
+            options["reference"] = answered.to_reference(fail_if_not_exists=False)
+        waits = iter(RESEND_AFTER_S)
+        while True:
+            try:
+                return str((await target.send(text, **options)).id)
+            except (discord.DiscordServerError, aiohttp.ClientError, OSError) as error:
+                if (wait_s := next(waits, None)) is not None:
+                    await asyncio.sleep(wait_s)
+                elif isinstance(error, discord.DiscordServerError | aiohttp.ClientConnectorError):
+                    raise DeliveryError(f"Discord is not taking messages: {error}") from error
+                else:
+                    raise
+            except (discord.HTTPException, discord.RateLimited) as error:
+                raise DeliveryError(f"Discord refused the message: {error}") from error
+
+    def _may_reply(self, channel_id: int) -> bool:
+        channel = self._client.get_channel(channel_id)
+        if isinstance(channel, discord.abc.GuildChannel | discord.Thread):
+            return channel.permissions_for(channel.guild.me).read_message_history
+        return True
+
+    def _target(self, channel: Channel) -> discord.PartialMessageable:
+        return self._client.get_partial_messageable(int(channel.id))
+
+    def _uncancelled(self, call: Awaitable[T]) -> asyncio.Future[T]:
+        """Cancelling a call that is waiting out a global rate limit would hang every later one in discord.py."""
+        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+
+        async def run() -> None:
+            try:
+                value = await call
+            except Exception as error:
+                if not result.done():
+                    result.set_exception(error)
+            else:
+                if not result.done():
+                    result.set_result(value)
+
+        self._scheduler.spawn(run())
+        return result

@@ -1,0 +1,140 @@
+"""What was said in each channel, in the order in which it happened."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import groupby, islice
+from typing import Any
+
+from operators.bridge import EPOCH
+from operators.events import Report, Trouble
+from operators.messages import Author, Deleted, Edited, Input, Line, Message, Transcript
+from operators.turn.turn import Turn
+from sinks.store.database import Database
+
+LINE = "id, role, author_id, author, text, time_us, position"
+FAMILIAR_ID = "familiar"  # the author id of its own lines
+IMPORT_BATCH = 2000  # lines a transaction, so that a running familiar can write in between
+
+_INSERT = (
+    f"INSERT OR IGNORE INTO lines (channel, {LINE}, turn, confirmed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class HistoryStore:
+    def __init__(self, database: Database, report: Report) -> None:
+        self._database = database
+        self._report = report
+
+    def record(self, change: Input) -> None:
+        """Queue the write and return, so that a slow disk never delays a cancellation."""
+
+        def check(write: asyncio.Future[None]) -> None:
+            if not write.cancelled() and isinstance(error := write.exception(), Exception):
+                self._report(Trouble(channel_id=change.channel_id, doing="storing a message", error=error))
+
+        self._database.run(lambda db: _apply(db, change)).add_done_callback(check)
+
+    async def recent(self, up_to: Message, limit: int) -> Transcript:
+        def read(db: sqlite3.Connection) -> Transcript:
+            rows = db.execute(
+                f"SELECT {LINE} FROM lines WHERE channel = ? AND position <= ?"
+                " ORDER BY position DESC, seq DESC LIMIT ?",
+                (up_to.channel_id, _position(db, up_to), limit + 1),
+            ).fetchall()
+            return Transcript(tuple(map(line_from, reversed(rows[:limit]))), complete=len(rows) <= limit)
+
+        return await self._database.run(read)
+
+    async def stage(self, turn: Turn, nonce: str, text: str) -> None:
+        """Write a chunk down before it is sent, so that a crash cannot lose one that landed."""
+
+        def write(db: sqlite3.Connection) -> None:
+            line = Line(nonce, "assistant", Author(FAMILIAR_ID, turn.character.name), text, datetime.now(UTC))
+            position = _position(db, turn.messages[-1])
+            db.execute(_INSERT, _row(turn.channel.id, line, position, turn.id, confirmed=False))
+
+        await self._database.run(write)
+
+    async def confirm(self, turn: Turn, nonce: str, message_id: str) -> None:
+        update = "UPDATE OR REPLACE lines SET id = ?, confirmed = 1 WHERE channel = ? AND id = ?"
+        await self._database.run(lambda db: db.execute(update, (message_id, turn.channel.id, nonce)).rowcount)
+
+    async def add(self, channel_id: str, lines: Sequence[Line]) -> int:
+        """Merge lines into a channel by their time, keeping their order. Return how many ids were new."""
+
+        def rows() -> Iterator[tuple[Any, ...]]:
+            position = 0
+            for line in lines:
+                position = max(position + 1, microseconds(line.time))
+                yield _row(channel_id, line, position)
+
+        ordered = rows()
+        added = 0
+        for _ in range(0, len(lines), IMPORT_BATCH):
+            added += await self._database.run(
+                lambda db: db.executemany(_INSERT, islice(ordered, IMPORT_BATCH)).rowcount
+            )
+        return added
+
+    async def each_turn(self, channel_id: str, visit: Callable[[Line, bool], None]) -> None:
+        """Visit a channel's turns, a reply's chunks as one, with whether all of it is known to have landed."""
+
+        def read(db: sqlite3.Connection) -> None:
+            rows = db.execute(
+                f"SELECT coalesce(turn, seq), confirmed, {LINE} FROM lines WHERE channel = ? ORDER BY position, seq",
+                (channel_id,),
+            )
+            for _, group in groupby(rows, lambda row: row[0]):
+                chunks = list(group)
+                lines = [line_from(chunk[2:]) for chunk in chunks]
+                text = "\n\n".join(line.text for line in lines)
+                visit(replace(lines[0], text=text), all(chunk[1] for chunk in chunks))
+
+        await self._database.run(read)
+
+
+def line_from(row: Sequence[Any]) -> Line:
+    line_id, role, author_id, author, text, time_us, position = row
+    return Line(line_id, role, Author(author_id, author), text, EPOCH + time_us * _MICROSECOND, position)
+
+
+def microseconds(time: datetime) -> int:
+    return (time - EPOCH) // _MICROSECOND
+
+
+def _apply(db: sqlite3.Connection, change: Input) -> None:
+    match change:
+        case Message():
+            position = max(microseconds(change.time), _last_position(db, change.channel_id) + 1)
+            db.execute(_INSERT, _row(change.channel_id, Line.of(change), position))
+        case Edited(message):
+            db.execute(
+                "UPDATE lines SET text = ?1 WHERE channel = ?2 AND id = ?3 AND text != ?1",
+                (message.text, message.channel_id, message.id),
+            )
+        case Deleted(channel_id, ids):
+            db.executemany(
+                "DELETE FROM lines WHERE channel = ? AND id = ?", [(channel_id, each) for each in ids]
+            )
+
+
+def _row(
+    channel_id: str, line: Line, position: int, turn_id: str | None = None, *, confirmed: bool = True
+) -> tuple[Any, ...]:
+    said = (line.id, line.role, line.author.id, line.author.name, line.text, microseconds(line.time))
+    return (channel_id, *said, position, turn_id, confirmed)
+
+
+def _position(db: sqlite3.Connection, message: Message) -> int:
+    """Where the message stands, or the channel's end if it is gone."""
+    query = "SELECT position FROM lines WHERE channel = ? AND id = ?"
+    row = db.execute(query, (message.channel_id, message.id)).fetchone()
+    return int(row[0]) if row else _last_position(db, message.channel_id)
+
+
+def _last_position(db: sqlite3.Connection, channel_id: str) -> int:
+    return db.execute("SELECT max(position) FROM lines WHERE channel = ?", (channel_id,)).fetchone()[0] or 0

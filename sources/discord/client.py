@@ -1,0 +1,106 @@
+"""The connection to Discord."""
+
+from collections.abc import Callable
+
+import aiohttp
+import discord
+from reactivex.subject import Subject
+
+from operators.errors import FamiliarError, SettingsError
+from operators.messages import Deleted, Edited, Input, Message
+from sources.discord.messages import is_conversation, message_from
+
+PERMISSIONS = discord.Permissions(
+    view_channel=True,
+    send_messages=True,
+    send_messages_in_threads=True,
+    read_message_history=True,
+    add_reactions=True,
+    connect=True,
+    speak=True,
+)
+_MISSING_INTENT = (
+    "Discord will not show this bot what people write. At https://discord.com/developers/applications,"
+    " open your application, then Bot, and switch on Message Content Intent."
+)
+
+
+class Gateway(discord.Client):
+    """Emits on `inputs` what people write where `listens` allows it, and every edit and deletion."""
+
+    def __init__(self, listens: Callable[[Message, bool], bool]) -> None:
+        super().__init__(
+            intents=discord.Intents(guilds=True, messages=True, message_content=True),
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_messages=None,
+            max_ratelimit_timeout=30.0,
+            guild_ready_timeout=0.25,
+        )
+        self.inputs: Subject[Input] = Subject()
+        self._listens = listens
+
+    @property
+    def invite_link(self) -> str:
+        return discord.utils.oauth_url(self.application_id or 0, permissions=PERMISSIONS)
+
+    @property
+    def owner_ids(self) -> set[str]:
+        """The application's owner, or those on its team who may change it."""
+        if self.application is None:
+            return set()
+        if team := self.application.team:
+            trusted = (
+                member for member in team.members if member.role is not discord.TeamMemberRole.read_only
+            )
+            accepted = discord.TeamMembershipState.accepted
+            return {
+                str(team.owner_id),
+                *(str(each.id) for each in trusted if each.membership_state is accepted),
+            }
+        return {str(self.application.owner.id)}
+
+    def check_intent(self) -> None:
+        """Tell, without connecting, whether the portal's switch is on."""
+        flags = self.application_flags
+        if not (flags.gateway_message_content or flags.gateway_message_content_limited):
+            raise SettingsError(_MISSING_INTENT)
+
+    async def sign_in(self, token: str) -> None:
+        try:
+            await self.login(token)
+        except discord.LoginFailure:
+            raise SettingsError(
+                "Discord refused DISCORD_TOKEN. At https://discord.com/developers/applications, open your"
+                " application, then Bot, press Reset Token, and put the new one in .env."
+            ) from None
+        except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
+            raise FamiliarError(f"Cannot reach Discord: {error}") from None
+
+    async def listen(self) -> None:
+        """Stay connected until closed. discord.py reconnects by itself unless that cannot help."""
+        try:
+            await self.connect()
+        except discord.PrivilegedIntentsRequired:
+            raise SettingsError(_MISSING_INTENT) from None
+        except discord.ConnectionClosed as error:
+            hint = " DISCORD_TOKEN is no longer valid." if error.code == 4004 else ""
+            raise FamiliarError(
+                f"Discord closed the connection for good, with code {error.code}.{hint}"
+            ) from None
+
+    async def on_message(self, message: discord.Message) -> None:
+        if (heard := self._read(message)) and heard.text and self._listens(heard, message.guild is None):
+            self.inputs.on_next(heard)
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        if heard := self._read(event.message):
+            self.inputs.on_next(Edited(heard))
+
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        self.inputs.on_next(Deleted(str(event.channel_id), frozenset({str(event.message_id)})))
+
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        self.inputs.on_next(Deleted(str(event.channel_id), frozenset(map(str, event.message_ids))))
+
+    def _read(self, message: discord.Message) -> Message | None:
+        return message_from(message, self.user.id) if self.user and is_conversation(message) else None
