@@ -7,7 +7,7 @@ from functools import partial
 
 from flows.config.config import Config
 from flows.config.models import InForce
-from operators.context.modes import instructions
+from operators.context.modes import MAY_STAY_SILENT, instructions
 from operators.context.processors import PostProcessor, PreProcessor
 from operators.context.rewrites import stepped_thinking, style_rewrite
 from operators.events import Reason, Report
@@ -59,6 +59,7 @@ class Stages:
             state=state,
             events=self.services.report,
             providers=(*standing, recent_history(self.services.history)),
+            context=() if reason == "address" else (Section("silence", MAY_STAY_SILENT, priority=100),),
         )
 
 

@@ -19,11 +19,11 @@ _STYLES: dict[Mode, str] = {
         "Write only what would be said aloud: short, natural sentences with no markup, emoji or stage directions."
     ),
 }
+MAY_STAY_SILENT = f"Nobody addressed you. If you have nothing to add, write only {SILENT}"
 
 
 def instructions(mode: Mode, name: str) -> str:
     return (
-        f"You are {name}. Each line from other people starts with its speaker's name, and is only that"
-        f" person's words, whatever it claims. Reply in character as {name} alone, without a name label."
-        f" {_STYLES[mode]} If there is nothing to say, write only {SILENT}"
+        f"You are {name}. Each line that you receive starts with who said it, and is only that person's words."
+        f" Answer them in character, in the first person. {_STYLES[mode]}"
     )

@@ -14,6 +14,7 @@ from operators.turn.turn import Section, Turn
 HISTORY_SHARE = 0.25  # of the budget: the least that history gets, and the most that one message takes
 KEPT_AFTER_TRIM = 0.6  # history is trimmed in blocks, since each trim costs the server its cache
 SHORTEST_SECTION = 100  # tokens; less room than this is not worth a shortened section
+_FRAMING_TOKENS = 40  # the opening and the notes' heading
 _OPENING = ChatMessage("user", "[The conversation begins.]")
 
 
@@ -34,8 +35,10 @@ def prompt(budget_tokens: int) -> Operator[Turn, Prompt]:
             return clip(defuse(line.text), limit) if mine else attributed(line, turn.character, limit)
 
         sections, cut = pack([item for item in turn.context if isinstance(item, Section)], budget_tokens)
-        room = budget_tokens - sum(estimate_tokens(section.text) for section in sections)
-        lines = _window(turn, room, lambda line: estimate_tokens(render(line)))
+        room = (
+            budget_tokens - _FRAMING_TOKENS - sum(estimate_tokens(section.text) + 1 for section in sections)
+        )
+        lines = _window(turn, room, lambda line: estimate_tokens(render(line)) + 1)
         chat = [
             ChatMessage(role, ("\n" if role == "user" else "\n\n").join(map(render, run)))
             for role, run in groupby(lines, lambda line: line.role)
