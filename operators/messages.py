@@ -46,7 +46,18 @@ class Deleted:
     ids: frozenset[str]
 
 
-Input: TypeAlias = Message | Edited | Deleted
+@dataclass(frozen=True, slots=True)
+class Hush:
+    """Stop the turn in flight, and owe nothing for what has been said."""
+
+    channel: Channel
+
+    @property
+    def channel_id(self) -> str:
+        return self.channel.id
+
+
+Input: TypeAlias = Message | Edited | Deleted | Hush
 
 
 @dataclass(frozen=True, slots=True)

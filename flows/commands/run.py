@@ -37,7 +37,7 @@ def run(_: Namespace) -> None:
         await familiar.prepare_models(Channel(""))
         familiar.converse(gateway.inputs, DiscordPlatform(gateway, life.scheduler))
         commands = Commands(gateway)
-        commands.add_command(FamiliarCommands(access))
+        commands.add_command(FamiliarCommands(access, gateway.inputs.on_next))
         life.serve(gateway.listen())
         await gateway.wait_until_ready()
         try:

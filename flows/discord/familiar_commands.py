@@ -1,6 +1,7 @@
 """`/familiar`: a server's managers set the familiar up, channel by channel."""
 
 import logging
+from collections.abc import Callable
 
 import discord
 from discord import app_commands
@@ -10,7 +11,7 @@ from flows.config.models import ChannelFile
 from flows.discord.access import Access
 from operators.context.modes import Mode
 from operators.errors import FamiliarError, SettingsError
-from operators.messages import Channel
+from operators.messages import Channel, Hush, Input
 from sources.discord.messages import channel_from
 
 log = logging.getLogger("familiar")
@@ -49,8 +50,9 @@ async def tell(interaction: discord.Interaction, text: str) -> None:
 class FamiliarCommands(
     app_commands.Group, name="familiar", description="Set up the familiar in this channel"
 ):
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, enter: Callable[[Input], None]) -> None:
         super().__init__()
+        self._enter = enter
         self._access = access
         self._config = access.config
 
@@ -67,7 +69,11 @@ class FamiliarCommands(
 
     @app_commands.command(description="Have the familiar stop listening here")
     async def dismiss(self, interaction: discord.Interaction) -> None:
-        self._write(self._summoned_channel(interaction), dismissed=True)
+        channel = self._summoned_channel(interaction)
+        self._write(channel, dismissed=True)
+        for each in (channel, *map(channel_from, getattr(interaction.channel, "threads", ()))):
+            if not self._config.is_summoned(each):
+                self._enter(Hush(each))
         await tell(interaction, f"{self._config.name} has stopped listening here. Its settings are kept.")
 
     @app_commands.command(description="Choose how the familiar writes here")

@@ -7,7 +7,7 @@ from pydantic import Field
 from reactivex import Observable, abc
 
 from operators.bridge import Operator, at_once, seconds
-from operators.messages import Channel, Deleted, Input, Message
+from operators.messages import Channel, Deleted, Hush, Input, Message
 from operators.settings import Settings
 from operators.turn.state import ChannelState
 
@@ -28,8 +28,10 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
     def apply(inputs: Observable[Input], scheduler: abc.SchedulerBase) -> Observable[Channel]:
         release_at: float | None = None
 
-        def wait(change: Input, touched: list[Message]) -> Observable[Message]:
+        def wait(change: Input, touched: list[Message]) -> Observable[Message | Hush]:
             nonlocal release_at
+            if isinstance(change, Hush):
+                return at_once(change)
             limits = patience(touched[-1].channel)
             if not _is_protected(state, limits) or _cannot_wait(state, change, touched):
                 return at_once(touched[-1])
@@ -38,14 +40,17 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
             patience_ends = rx.timer(max(0.0, release_at - seconds(scheduler)))
             return state.settled.take_until(patience_ends).take(1).to_list().map(lambda _: touched[-1])
 
-        def release(cause: Message) -> Channel:
+        def release(cause: Message | Hush) -> Channel:
             nonlocal release_at
             release_at = None
-            _count_restart(state, cause)
+            if isinstance(cause, Message):
+                _count_restart(state, cause)
+            state.phase = "waiting"
             return cause.channel
 
-        taken = inputs.map(lambda change: (change, state.take(change))).filter(lambda pair: bool(pair[1]))
-        return taken.switch_map(lambda pair: wait(*pair)).map(release)
+        taken = inputs.map(lambda change: (change, state.take(change)))
+        relevant = taken.filter(lambda pair: isinstance(pair[0], Hush) or bool(pair[1]))
+        return relevant.switch_map(lambda pair: wait(*pair)).map(release)
 
     return lambda inputs: rx.defer(lambda scheduler: apply(inputs, scheduler))
 
@@ -70,4 +75,3 @@ def _count_restart(state: ChannelState, cause: Message) -> None:
         state.restarts += 1
         state.bystander_restarts += cause.author.id not in owed
     state.cut_short |= state.phase in ("composing", "delivering")
-    state.phase = "waiting"

@@ -6,7 +6,7 @@ from typing import Literal
 
 from reactivex.subject import BehaviorSubject, Subject
 
-from operators.messages import Deleted, Edited, Input, Message
+from operators.messages import Deleted, Edited, Hush, Input, Message
 
 MAX_PENDING = 100  # history keeps the rest
 
@@ -47,6 +47,8 @@ class ChannelState:
                 return [edited]
             case Deleted(ids=ids):
                 return self._remove(ids)
+            case Hush():
+                return self._remove({message.id for message in self.pending})
 
     def land(self, seen: Collection[Message]) -> None:
         """A chunk has landed, perhaps after its turn was cancelled."""

@@ -90,16 +90,21 @@ class Familiar:
         return channel
 
     @asynccontextmanager
-    async def spawn(self, *args: object) -> AsyncIterator[Process]:
+    async def spawn(self, *args: object, stdin: str = "") -> AsyncIterator[Process]:
         """Start `familiar ARGS`, and kill it on leaving if it still runs."""
         output = self.root / f"process-{next(self._serial)}"
-        with output.with_suffix(".out").open("w") as out, output.with_suffix(".err").open("w") as err:
+        output.with_suffix(".in").write_bytes(stdin.encode())
+        with (
+            output.with_suffix(".in").open() as typed,
+            output.with_suffix(".out").open("w") as out,
+            output.with_suffix(".err").open("w") as err,
+        ):
             child = await asyncio.create_subprocess_exec(
                 *self._launcher,
                 *map(str, args),
                 cwd=self.root,
                 env=self.env,
-                stdin=asyncio.subprocess.DEVNULL,
+                stdin=typed,
                 stdout=out,
                 stderr=err,
             )
@@ -115,9 +120,9 @@ class Familiar:
             await process.logged("is online")
             yield process
 
-    async def cli(self, *args: object) -> Process:
+    async def cli(self, *args: object, stdin: str = "") -> Process:
         """Run a command to its end."""
-        async with self.spawn(*args) as process:
+        async with self.spawn(*args, stdin=stdin) as process:
             await process.wait()
         return process
 
