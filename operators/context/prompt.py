@@ -96,9 +96,10 @@ def _window(turn: Turn, room: int, cost: Callable[[Line], int]) -> list[Line]:
             used += costs[line.id]
             if used > min(room, total) * KEPT_AFTER_TRIM:
                 break
-            kept.add(line.id)
-        turn.state.history_start = max(start, line.position)
-    return [line for line in lines if line.id in kept]
+        if line.role == "user":  # a reply shares its position, so the window can begin only here
+            turn.state.history_start = max(start, line.position)
+    start = turn.state.history_start
+    return [line for line in lines if (line.id in kept if line.id in owed else line.position >= start)]
 
 
 def _with_pending(transcript: Transcript, turn: Turn) -> list[Line]:
