@@ -7,7 +7,8 @@ from typing import Literal, TypeAlias
 from operators.model import Request
 
 Reason: TypeAlias = Literal["address", "lull", "count", "cut_short"]
-Outcome: TypeAlias = Literal["answered", "declined", "silent", "cancelled", "failed"]
+# New input ends a turn as cancelled, or as interrupted once a chunk has landed.
+Outcome: TypeAlias = Literal["answered", "declined", "silent", "cancelled", "interrupted", "failed"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -28,7 +28,12 @@ class Retract:
     """The text so far turned out to be reasoning: drop whatever of it has not been shown."""
 
 
-Piece: TypeAlias = str | Retract
+@dataclass(frozen=True, slots=True)
+class Truncated:
+    """The model ran out of tokens here, probably in mid-sentence."""
+
+
+Piece: TypeAlias = str | Retract | Truncated
 
 # Subscribing makes one attempt and disposing closes it. It fails with ModelError.
 Model: TypeAlias = Callable[[Request], Observable[Piece]]
@@ -41,4 +46,8 @@ def estimate_tokens(text: str) -> int:
 
 def whole(pieces: Observable[Piece]) -> Observable[str]:
     """Emit the complete text once the stream ends."""
-    return pieces.reduce(lambda text, piece: text + piece if isinstance(piece, str) else "", "")
+
+    def join(text: str, piece: Piece) -> str:
+        return text + piece if isinstance(piece, str) else "" if isinstance(piece, Retract) else text
+
+    return pieces.reduce(join, "")

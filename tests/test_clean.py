@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reactivex.subject import Subject
 
+from operators.errors import ModelError
 from operators.model import Retract
 from operators.text.clean import SILENT, clean
 
@@ -13,10 +14,13 @@ FRAGMENTS = [*"*_:： \n.[]", "Aria", "aria:", "Bob", "Bob:", "\r\n", "```", "hi
 
 
 def cleaned(pieces, own=("Aria", "Élan (bot)"), others=("Bob", "Ariadne")):
-    seen = []
-    rx.from_iterable(pieces).pipe(clean(own, others)).subscribe(seen.append)
-    assert "" not in seen
-    return "".join(seen)
+    try:
+        seen = []
+        rx.from_iterable(pieces).pipe(clean(own, others)).subscribe(seen.append)
+        assert "" not in seen
+        return "".join(seen)
+    except ModelError:
+        return None
 
 
 def listen():
@@ -40,7 +44,7 @@ def listen():
         ("Aria:", ""),
         ("Fine.\nBob: me too\nAria: good", "Fine.\n"),
         ("Fine.\n**bob:** me too", "Fine.\n"),
-        ("Ariadne: hello", ""),
+        ("Ariadne: hello", None),
         ("Aria: Bob: look", "Bob: look"),
         ("Aria: ```\nBob: 1\nAria: 2\n```\nBob: hi", "```\nBob: 1\nAria: 2\n```\n"),
         ("Bye. [silent]", "Bye. "),

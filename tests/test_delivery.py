@@ -6,7 +6,7 @@ import pytest
 
 from operators.errors import DeliveryError, ModelError
 from operators.events import Ended
-from operators.model import Retract
+from operators.model import Retract, Truncated
 from operators.turn.pace import TypingSimulation
 from tests.world import play, scene
 
@@ -136,3 +136,30 @@ def test_a_refused_chunk_leaves_history_and_a_doubtful_one_stays_unconfirmed(err
         assert (turns[1:], world.marked) == (kept, [question.id])
 
     play(act)
+
+
+@pytest.mark.parametrize(
+    ("mode", "written", "posted"),
+    [
+        ("text_conversation_rp", "Sure.\n\nThe dose is one hun", ["Sure."]),
+        ("text_conversation_rp", "Sure. The dose is small.", ["Sure. The dose is small."]),
+        ("full_rp", "Sure.\n\nIt is safe. The dose is one hun", ["Sure.\n\nIt is safe."]),
+        ("full_rp", "one endless sentence that", ["one endless sentence that"]),
+    ],
+)
+def test_a_reply_that_runs_out_of_tokens_ends_at_its_last_whole_sentence(mode, written, posted):
+    async def act(world):
+        world.script = lambda _: [written, Truncated()]
+        world.say("Bob", "Aria?")
+        await sleep(60)
+        assert [text for _, text in world.landed()] == posted
+
+    play(act, f'default_mode = "{mode}"')
+
+
+@scene()
+async def test_a_reply_made_only_of_someone_elses_lines_is_tried_again(world):
+    world.script = in_turn(["Bob: and another thing"], [C])
+    world.say("Bob", "Aria?")
+    await sleep(60)
+    assert world.landed() == [(0.8, C)]

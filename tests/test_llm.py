@@ -10,7 +10,7 @@ import pytest
 
 from operators.bridge import LoopScheduler
 from operators.errors import FamiliarError, ModelError, SettingsError
-from operators.model import ChatMessage, Request, Retract
+from operators.model import ChatMessage, Request, Retract, Truncated
 from sources.llm.connections import Connections
 from sources.llm.models import Models
 from sources.llm.slots import Slot
@@ -36,7 +36,7 @@ class Rig:
         return await self.scheduler.last(self.models(asked or request()).to_list())
 
     async def text(self, asked=None):
-        return "".join(await self.pieces(asked))
+        return "".join(piece for piece in await self.pieces(asked) if piece != Truncated())
 
     async def error(self):
         with pytest.raises(ModelError) as raised:

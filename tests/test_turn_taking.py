@@ -196,3 +196,16 @@ async def test_channels_do_not_cancel_each_other_and_work_after_a_long_silence(w
         world.say("Cy", "Aria?", Channel("2"))
         await sleep(9999.5)
     assert [time for time, _ in world.landed()] == [0.8, 1.3, 10000.8, 10001.3]
+
+
+@scene()
+async def test_an_edit_that_a_protected_turn_did_not_see_is_still_answered(world):
+    message = world.say("Bob", "Aria, my cat?")
+    await sleep(0.1)
+    world.say("Cy", "lol")
+    await sleep(0.1)
+    world.edit(message, "Aria, my dog?")
+    await sleep(60)
+    assert len(world.landed()) == 2
+    assert world.calls[-1].request.messages[-1].role == "user"
+    assert world.calls[-1].request.messages[-1].content.endswith("my dog?")

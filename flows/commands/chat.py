@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from argparse import Namespace
+from contextlib import aclosing
 
 from reactivex.subject import Subject
 
@@ -15,40 +16,45 @@ from operators.errors import FamiliarError
 from operators.events import Ended, Event
 from operators.messages import Input
 from sinks.terminal import TerminalPlatform
-from sources.terminal import TERMINAL, terminal_messages
+from sources.terminal import TERMINAL, piped_lines, terminal_message, typed_lines
 
 
 def chat(arguments: Namespace) -> None:
     environment = Environment.load()
     config = Config(found_or_made(environment))
-    interactive = sys.stdin.isatty()
+    interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    screen = TerminalPlatform(f"{config.name}: " if interactive else "")
+
+    def status() -> str:
+        return f"{config.name} is typing…" if screen.is_typing else ""
 
     async def main(life: Life) -> None:
         familiar = await Familiar.open(life, environment, config, starter_fallback=True)
         await familiar.prepare_models(TERMINAL)
         inputs: Subject[Input] = Subject()
         answered = asyncio.Event()
-        answered.set()
         failures = 0
 
         def note_end(event: Event) -> None:
             nonlocal failures
-            if isinstance(event, Ended) and event.outcome != "cancelled":
+            if isinstance(event, Ended):
+                screen.is_typing = False
                 failures += event.outcome == "failed"
                 if event.outcome == "silent":
                     print(f"({config.name} says nothing.)", file=sys.stderr)
                 answered.set()
 
         familiar.events.subscribe(note_end)
-        familiar.converse(inputs, TerminalPlatform(config.name))
+        familiar.converse(inputs, screen)
         if interactive:
             print(f"{config.name} is listening. Type a line; Ctrl-C leaves.", file=sys.stderr)
-        async for message in terminal_messages(arguments.name):
-            answered.clear()
-            inputs.on_next(message)
-            if not interactive:
-                await answered.wait()
-        await answered.wait()
+        async with aclosing(typed_lines(status) if interactive else piped_lines()) as lines:
+            async for line in lines:
+                if (message := terminal_message(arguments.name, line)).text:
+                    answered.clear()
+                    inputs.on_next(message)
+                    if not interactive:
+                        await answered.wait()
         if failures and not interactive:
             raise FamiliarError(f"{failures} of the lines got no answer.")
 

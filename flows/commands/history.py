@@ -34,7 +34,12 @@ class _Turn(BaseModel):
     author: str
     author_id: str | None = None
     text: str
-    time: Annotated[datetime, BeforeValidator(lambda value: datetime.fromisoformat(str(value).strip()))]
+    time: Annotated[
+        datetime,
+        BeforeValidator(
+            lambda value: datetime.fromisoformat(value.strip() if isinstance(value, str) else "")
+        ),
+    ]
 
     def line(self) -> Line:
         time = self.time if self.time.tzinfo else self.time.replace(tzinfo=UTC)

@@ -11,7 +11,6 @@ from flows.config.home import STARTER_ID, Home
 from operators.errors import SettingsError
 
 _NEXT_STEPS = """\
-Made {home.path}
 Describe the character in {home.persona}, and try it with `familiar chat`.
 
 To bring it to Discord:
@@ -38,6 +37,7 @@ def init(arguments: Namespace) -> None:
         contents["memory/self/persona.md"] = about + "\n"
     if familiar_id or not home.path.exists():  # `familiar chat` may have made the starter already
         home.create(contents)
+        print(f"Made {home.path}")
     wants_token = asks and not environment.discord_token
     if wants_token and (token := getpass.getpass("The Discord bot's token, to save in .env (Enter skips): ")):
         set_key(ENV_FILE, "DISCORD_TOKEN", token.strip())
@@ -55,7 +55,9 @@ def _is_chosen(home: Home, environment: Environment) -> bool:
 
 def found_or_made(environment: Environment) -> Home:
     home = Home.find(environment)
-    if not home.path.exists():
+    if not any(
+        path.is_dir() for path in home.path.parent.glob("[!.]*")
+    ):  # beside other familiars, a missing one is more likely a typo
         home.create()
         print(f"Made {home.default_name}, a starter character, in {home.path}", file=sys.stderr)
-    return home
+    return home.require()

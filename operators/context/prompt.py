@@ -43,6 +43,9 @@ def prompt(budget_tokens: int) -> Operator[Turn, Prompt]:
             ChatMessage(role, ("\n" if role == "user" else "\n\n").join(map(render, run)))
             for role, run in groupby(lines, lambda line: line.role)
         ]
+        if chat[-1].role == "assistant":  # what awaits an answer was edited while that reply was under way
+            edits = "\n".join(render(Line.of(message)) for message in turn.messages)
+            chat.append(ChatMessage("user", f"[Edited since your reply:]\n{clip(edits, budget_tokens // 8)}"))
         if chat[0].role == "assistant":
             chat.insert(0, _OPENING)
         if notes := "\n\n".join(defuse(section.text) for section in sections if not section.stable):

@@ -16,10 +16,10 @@ def chunk(sentence_split_threshold: int | None, cap: int = DEFAULT_CAP) -> Opera
 
     Each paragraph is a chunk, emitted when its blank line arrives. One over the threshold goes out a sentence
     at a time, each about a word after its end. With no threshold the reply stays whole. No chunk is longer
-    than the cap. An error or a Retract drops the unfinished chunk.
+    than the cap. An error or a Retract drops the unfinished chunk, and Truncated its unfinished sentence.
     """
     _check(cap)
-    return incrementally(lambda: _chunker(sentence_split_threshold, cap))
+    return incrementally(lambda: _WholeSentences(_chunker(sentence_split_threshold, cap)))
 
 
 def split(text: str, threshold: int | None, cap: int = DEFAULT_CAP) -> list[str]:
@@ -36,6 +36,30 @@ def _check(cap: int) -> None:
 
 def _chunker(threshold: int | None, cap: int) -> Processor:
     return Capper(cap) if threshold is None else _Paragraphs(threshold, cap)
+
+
+class _WholeSentences(Processor):
+    """Ends a reply that broke off at its last whole sentence, unless that would leave nothing."""
+
+    def __init__(self, chunker: Processor) -> None:
+        self._chunker = chunker
+        self._has_emitted = False
+
+    def feed(self, text: str) -> list[str]:
+        chunks = self._chunker.feed(text)
+        self._has_emitted |= bool(chunks)
+        return chunks
+
+    def finish(self) -> list[str]:
+        return self._chunker.finish()
+
+    def truncate(self) -> list[str]:
+        *chunks, last = self.finish() or [""]
+        if last and not is_stop(last.rstrip("*_\"'”’)」")[-1:] or "."):
+            end = max(0, last.rfind("\n\n"), *sentence_starts(last, complete=True))
+            if end or chunks or self._has_emitted:
+                last = last[:end].strip() if last[:end].count("```") % 2 == 0 else last
+        return [*chunks, last] if last else chunks
 
 
 class _Paragraphs(Processor):

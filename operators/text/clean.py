@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import regex
 
 from operators.bridge import Operator
+from operators.errors import ModelError
 from operators.model import Piece
 from operators.text.incremental import Processor, incrementally
 from operators.text.labels import Labels
@@ -23,7 +24,8 @@ _DECORATION = _WRAPPERS + '>#"()[]'
 def clean(own_names: Sequence[str], other_names: Sequence[str]) -> Operator[Piece, Piece]:
     """Emit the reply without leading whitespace, the familiar's own labels or the silent marker.
 
-    At a line labelled with one of `other_names` it completes, which closes the request upstream. Labels in
+    At a line labelled with one of `other_names` it completes, which closes the request upstream; if
+    that leaves no reply, it fails with a transient ModelError. Labels in
     a code fence are left alone. Text is held only while it could be a label or the marker, and an error or
     a Retract drops it.
     """
@@ -46,6 +48,10 @@ class _Cleaner(Processor):
                 shown += self._once_spoken(self._labels.take(kept))
             if self._labels.stopped:
                 self.done = True
+                if not self._has_spoken and not self._marker.seen:
+                    raise ModelError(
+                        "The model wrote only someone else's lines.", transient=True, retry_after_s=0
+                    )
                 break
         return [shown] if shown else []
 

@@ -1,12 +1,13 @@
 """Runs a plain, incremental text processor as an operator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from reactivex import Observable, abc
 
 from operators.bridge import Operator
-from operators.model import Piece, Retract
+from operators.errors import ModelError
+from operators.model import Piece, Retract, Truncated
 
 
 class Processor(Protocol):
@@ -17,6 +18,10 @@ class Processor(Protocol):
 
     def finish(self) -> list[str]:
         """Return the output that was held back."""
+
+    def truncate(self) -> Sequence[Piece]:
+        """The same, for text that broke off."""
+        return [*self.finish(), Truncated()]
 
 
 def incrementally(make: Callable[[], Processor]) -> Operator[Piece, Piece]:
@@ -37,7 +42,17 @@ def incrementally(make: Callable[[], Processor]) -> Operator[Piece, Piece]:
                     processor = make()
                     observer.on_next(piece)
                     return
-                for text in processor.feed(piece):
+                if isinstance(piece, Truncated):
+                    for rest in processor.truncate():
+                        observer.on_next(rest)
+                    observer.on_completed()
+                    return
+                try:
+                    texts = processor.feed(piece)
+                except ModelError as error:
+                    observer.on_error(error)
+                    return
+                for text in texts:
                     observer.on_next(text)
                 if processor.done:
                     on_completed()

@@ -23,7 +23,9 @@ def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
                 return
             ended = True
             turn.report(Ended(outcome=outcome, duration_s=seconds(scheduler) - began, error=error))
-            if outcome != "cancelled":
+            if outcome in ("cancelled", "interrupted"):
+                turn.state.phase = "waiting"
+            else:
                 turn.state.finish(turn.messages)
 
         def fail(error: Exception, _: object) -> Observable[Landed]:
@@ -35,7 +37,7 @@ def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
         return (
             landings.do_action(on_completed=lambda: end(_OUTCOMES[turn.state.phase]))
             .catch(fail)
-            .finally_action(lambda: end("cancelled"))
+            .finally_action(lambda: end("interrupted" if turn.state.phase == "delivering" else "cancelled"))
         )
 
     return lambda landings: rx.defer(lambda scheduler: apply(landings, scheduler))

@@ -45,7 +45,6 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
             release_at = None
             if isinstance(cause, Message):
                 _count_restart(state, cause)
-            state.phase = "waiting"
             return cause.channel
 
         taken = inputs.map(lambda change: (change, state.take(change)))

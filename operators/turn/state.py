@@ -63,7 +63,7 @@ class ChannelState:
         self._settle(seen)
 
     def _settle(self, seen: Collection[Message]) -> None:
-        self._remove({message.id for message in seen})
+        self.pending = [message for message in self.pending if message not in seen]  # an edit is still unseen
         self.restarts = self.bystander_restarts = 0
         self.settled.on_next(None)
 

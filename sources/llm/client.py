@@ -14,7 +14,7 @@ import httpx
 from pydantic import ValidationError
 
 from operators.errors import ModelError
-from operators.model import Piece, Request, estimate_tokens
+from operators.model import Piece, Request, Truncated, estimate_tokens
 from operators.text.reasoning import ReasoningFilter
 from sources.llm.connections import Connections
 from sources.llm.endpoint import Endpoint
@@ -86,6 +86,13 @@ class ChatClient:
         if not reasoning.unmarked:
             quirks.streams_to_hold = max(quirks.streams_to_hold - 1, 0)
         self._warn_of_truncation(endpoint, request, progress.usage)
+        if progress.finish_reason == "length":
+            log.warning(
+                "%s was cut off. To let it finish, raise max_tokens in [llm.%s].",
+                endpoint.model,
+                request.slot,
+            )
+            yield Truncated()
 
     async def tokens(
         self, endpoint: Endpoint, body: dict[str, Any], timeout_s: float, progress: Progress

@@ -1,6 +1,8 @@
 """The settings of one `[llm.<slot>]` table."""
 
-from pydantic import Field, JsonValue
+import re
+
+from pydantic import Field, JsonValue, field_serializer
 
 from operators.settings import Settings
 
@@ -19,3 +21,11 @@ class Slot(Settings):
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     timeout_s: float = Field(default=120, gt=0)  # to the first token, and between tokens
     unmarked_reasoning: bool | None = None  # it reasons with only a closing tag; unset means find out
+
+    @field_serializer("base_url", when_used="json-unless-none")
+    def _without_credentials(self, url: str) -> str:
+        return re.sub(r"(?<=//).*@", "***@", url)
+
+    @field_serializer("api_key_env", when_used="json-unless-none")
+    def _unless_a_key(self, name: str) -> str:
+        return name if re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) else "***"
