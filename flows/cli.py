@@ -47,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     command(commands, "run", "run:run", "run on Discord")
     init = command(commands, "init", "init:init", "make a familiar")
     init.add_argument("id", nargs="?", metavar="ID", help="its folder's name")
+    init.add_argument("--card", type=Path, metavar="FILE", help="a character card: PNG, JSON or CHARX")
     command(commands, "doctor", "doctor:doctor", "check settings, models, the token, intents and permissions")
 
     show = command(
@@ -63,6 +64,21 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--channel", required=True, metavar="ID", help="a Discord channel's id, or terminal"
         )
+    import_.add_argument("--learn", action="store_true", help="have the memory writer read these turns too")
+
+    search = command(family("memory", "look into memory"), "search", "memory:search", "show what is recalled")
+    search.add_argument("query", nargs="?", metavar="QUERY", help="default: one query a line from stdin")
+    search.add_argument("--channel", required=True, metavar="ID", help="where the question is asked")
+    search.add_argument(
+        "--limit", type=int, default=10, metavar="N", help="hits for each query (default: 10)"
+    )
+    search.add_argument("--json", action="store_true", help="print a line of JSON for each query")
+
+    lore = family("lore", "add or try lorebooks")
+    command(lore, "import", "lore:import_", "add a lorebook").add_argument("file", type=Path, metavar="FILE")
+    command(lore, "test", "lore:test", "print the entries that a text fires").add_argument(
+        "text", metavar="TEXT"
+    )
     return parser
 
 

@@ -3,26 +3,75 @@
 import sqlite3
 
 from operators.errors import StoreError
+from sinks.store.search.schema import SEARCH
 
-MIGRATIONS = (
-    """
-    CREATE TABLE lines (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,
-        channel TEXT NOT NULL,
-        id TEXT NOT NULL,
-        role TEXT NOT NULL CHECK (role IN ('user', 'assistant')),
-        author_id TEXT NOT NULL,
-        author TEXT NOT NULL,
-        text TEXT NOT NULL,
-        time_us INTEGER NOT NULL,
-        position INTEGER NOT NULL,
-        turn TEXT,  -- shared by the chunks of one reply
-        confirmed INTEGER NOT NULL DEFAULT 1,
-        UNIQUE (channel, id)
+_HISTORY = """
+CREATE TABLE lines (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel TEXT NOT NULL,
+    id TEXT NOT NULL,
+    role TEXT NOT NULL CHECK (role IN ('user', 'assistant')),
+    author_id TEXT NOT NULL,
+    author TEXT NOT NULL,
+    text TEXT NOT NULL,
+    time_us INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    turn TEXT,  -- shared by the chunks of one reply
+    answers TEXT,  -- a reply's: the id of the person whom it answers
+    confirmed INTEGER NOT NULL DEFAULT 1,
+    unread INTEGER NOT NULL DEFAULT 0,  -- by the memory writer
+    UNIQUE (channel, id)
+);
+CREATE INDEX lines_in_order ON lines (channel, position);
+CREATE INDEX lines_unread ON lines (channel, position) WHERE unread;
+"""
+
+# Whatever is made from a line goes, by trigger, in the transaction that edits or deletes the line.
+_UNMAKE = """
+    DELETE FROM summaries WHERE channel = old.channel AND old.position BETWEEN since AND through;
+    UPDATE lines SET unread = 1 WHERE seq IN (
+        SELECT line FROM fact_sources WHERE fact IN (SELECT fact FROM fact_sources WHERE line = old.seq)
     );
-    CREATE INDEX lines_in_order ON lines (channel, position);
-    """,
-)
+    DELETE FROM facts WHERE id IN (SELECT fact FROM fact_sources WHERE line = old.seq);
+"""
+_MEMORY = f"""
+CREATE TABLE places (
+    channel TEXT PRIMARY KEY,
+    server TEXT NOT NULL,
+    parent TEXT,
+    public INTEGER NOT NULL  -- a thread's counts only while its parent's does
+);
+CREATE INDEX places_by_server ON places (server);
+CREATE TABLE opted_out (person_hash TEXT PRIMARY KEY);
+CREATE TABLE summaries (
+    channel TEXT PRIMARY KEY,
+    text TEXT NOT NULL,
+    since INTEGER NOT NULL,  -- the positions of the first and last line that it covers
+    through INTEGER NOT NULL
+);
+CREATE TABLE facts (  -- never updated
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel TEXT NOT NULL,
+    person_id TEXT,  -- NULL for a fact about a topic
+    subject TEXT NOT NULL,
+    text TEXT NOT NULL,
+    time_us INTEGER NOT NULL
+);
+CREATE INDEX facts_by_person ON facts (person_id);
+CREATE TABLE fact_sources (fact INTEGER NOT NULL, line INTEGER NOT NULL, PRIMARY KEY (fact, line)) WITHOUT ROWID;
+CREATE INDEX fact_sources_by_line ON fact_sources (line);
+-- An old fact is hidden only from an audience that can see the new one.
+CREATE TABLE replacements (older INTEGER NOT NULL, newer INTEGER NOT NULL, PRIMARY KEY (older, newer)) WITHOUT ROWID;
+CREATE INDEX replacements_by_newer ON replacements (newer);
+CREATE TRIGGER line_edited AFTER UPDATE OF text ON lines BEGIN {_UNMAKE} END;
+CREATE TRIGGER line_deleted AFTER DELETE ON lines BEGIN {_UNMAKE} END;
+CREATE TRIGGER fact_deleted AFTER DELETE ON facts BEGIN
+    DELETE FROM fact_sources WHERE fact = old.id;
+    DELETE FROM replacements WHERE older = old.id OR newer = old.id;
+END;
+"""
+
+MIGRATIONS = (_HISTORY + _MEMORY + SEARCH,)
 
 
 def migrate(connection: sqlite3.Connection) -> None:

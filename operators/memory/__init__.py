@@ -1,0 +1,1 @@
+"""Recall, summaries and learned facts."""

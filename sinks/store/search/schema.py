@@ -1,0 +1,3 @@
+"""The index's tables."""
+
+SEARCH = ""
