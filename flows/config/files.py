@@ -3,7 +3,8 @@
 import difflib
 import logging
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -19,10 +20,23 @@ MAX_FILE_BYTES = 1_000_000
 log = logging.getLogger("familiar")
 
 
-def read_text(path: Path) -> str:
+def files_in(folder: Path, *suffixes: str) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Say which file a fault is in."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes.")
+        yield
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+
+
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    try:
+        if path.stat().st_size > max_bytes:
+            raise SettingsError(f"{path} is larger than {max_bytes:,} bytes.")
         return path.read_text("utf-8-sig")
     except UnicodeError:
         raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
@@ -30,9 +44,9 @@ def read_text(path: Path) -> str:
         raise SettingsError(f"{path}: {error.strerror}") from None
 
 
-def read_toml(path: Path, shape: type[M]) -> M:
+def read_toml(path: Path, shape: type[M], max_bytes: int = MAX_FILE_BYTES) -> M:
     try:
-        return shape.model_validate(tomllib.loads(read_text(path)))
+        return shape.model_validate(tomllib.loads(read_text(path, max_bytes)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from None
     except ValidationError as error:
@@ -77,10 +91,10 @@ def set_keys(path: Path, **values: str | bool | None) -> None:
     write_atomically(path, tomlkit.dumps(document))
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")
-    draft.write_text(text, "utf-8")
+    draft.write_bytes(content.encode() if isinstance(content, str) else content)
     draft.replace(path)
 
 

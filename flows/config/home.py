@@ -9,10 +9,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from flows.config.environment import Environment
+from flows.config.files import write_atomically
 from operators.errors import FamiliarError, SettingsError
 
 STARTER_ID = "wren"
 _ID = re.compile(r"\w[\w .-]{0,63}")
+
+
+def slug(name: str) -> str:
+    """A name made fit for a folder or file; empty if it has no letters or digits."""
+    return "-".join(re.findall(r"\w+", name.lower()))[:48].strip("-")
+
+
+def starter(name: str) -> str:
+    return (files("flows") / "starter" / name).read_text("utf-8")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +69,15 @@ class Home:
         return self.path / "memory" / "self"
 
     @property
+    def lore(self) -> Path:
+        return self.path / "lore"
+
+    @property
+    def originals(self) -> Path:
+        """Imported files as they came. Nothing here reaches a prompt."""
+        return self.path / "originals"
+
+    @property
     def database(self) -> Path:
         return self.path / "familiar.db"
 
@@ -74,19 +93,17 @@ class Home:
         """Make the folder whole or not at all, from the starter's files and the given ones, by relative path."""
         if self.path.exists() and any(self.path.iterdir()):
             raise FamiliarError(f"{self.path} exists already. Edit its files, or choose another id.")
-        starter = files("flows") / "starter"
-        everything = {"character.toml": (starter / "character.toml").read_bytes(), **(contents or {})}
+        everything = {"character.toml": starter("character.toml"), **(contents or {})}
         if not any(name.startswith("memory/self/") for name in everything):
-            persona = (starter / "persona.md").read_text("utf-8")
-            everything["memory/self/persona.md"] = persona.format(name=self.default_name)
+            everything["memory/self/persona.md"] = starter("persona.md").format(name=self.default_name)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=self.path.parent, prefix=".new-") as scratch:
             draft = Home(Path(scratch) / self.id)
             draft.path.mkdir(mode=0o700)
             draft.channels.mkdir()
+            draft.lore.mkdir()
             for name, content in everything.items():
-                (draft.path / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft.path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+                write_atomically(draft.path / name, content)
             if self.path.exists():
                 self.path.rmdir()
             draft.path.rename(self.path)

@@ -1,0 +1,1 @@
+"""Lorebooks and macros: what a card says, and when."""

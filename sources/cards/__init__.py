@@ -1,0 +1,1 @@
+"""Read character cards and lorebooks as other programs export them."""
