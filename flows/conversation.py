@@ -26,16 +26,16 @@ from operators.turn.turn import Turn
 
 
 def conversations(inputs: Observable[Input], services: Services, outbox: Outbox) -> Observable[Landed]:
-    config = services.config
+    config, memory = services.config, services.memory
 
     def converse(channel_inputs: Observable[Input], state: ChannelState) -> Observable[Landed]:
         return (
-            channel_inputs.do_action(services.history.record)
+            channel_inputs.do_action(memory.history.record)
             .pipe(hold(state, lambda channel: config.in_force(channel).limits))
             .switch_map(lambda channel: turn(state, Stages.of(channel, services), outbox))
         )
 
-    return inputs.pipe(notice_names(config.names), by_channel(converse))
+    return inputs.filter(memory.may_hear).pipe(notice_names(config.names), by_channel(converse))
 
 
 def turn(state: ChannelState, stages: Stages, outbox: Outbox) -> Observable[Landed]:
@@ -43,7 +43,7 @@ def turn(state: ChannelState, stages: Stages, outbox: Outbox) -> Observable[Land
 
     def weigh(turn: Turn) -> Observable[Landed]:
         deciding = decide(
-            services.model, services.history, settings.chattiness, overlap=not stages.pre_processors
+            services.model, services.memory.history, settings.chattiness, overlap=not stages.pre_processors
         )
         return at_once(turn).pipe(deciding).flat_map(answer).pipe(conclude(turn, outbox))
 

@@ -1,6 +1,8 @@
 """Bring one familiar to life: open what it shares, and run its conversations."""
 
+import secrets
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from reactivex import Observable
 from reactivex.subject import Subject
@@ -9,17 +11,22 @@ from flows.config.config import Config
 from flows.config.environment import Environment, secret
 from flows.conversation import conversations
 from flows.life import Life
-from flows.stages import Services, standing_sections
+from flows.memory.background import remember_in_background
+from flows.memory.index import keep_indexed, open_index
+from flows.memory.memory import Memory
+from flows.persona import Persona
+from flows.stages import Services, Stages
 from operators.bridge import LoopScheduler
 from operators.context.prompt import pack, system_message
 from operators.events import Event, Report
-from operators.messages import Channel, Input
+from operators.messages import Author, Channel, Input, Line
 from operators.model import ChatMessage, Request
 from operators.ports import Platform
+from operators.text.chunk import split
 from sinks.log import log_event
 from sinks.outbox import TextOutbox
 from sinks.store.database import Database
-from sinks.store.history import HistoryStore
+from sinks.store.history import FAMILIAR_ID
 from sources.llm.models import Models
 
 DRAIN_S = 3.0  # SIGTERM is promised an exit within five
@@ -39,26 +46,40 @@ class Familiar:
         life.closing.enter_context(config.home.locked())
         events: Subject[Event] = Subject()
         events.subscribe(log_event)
-        database = await life.closing.enter_async_context(Database(config.home.database))
+        persona = Persona(config)
+        database = await life.closing.enter_async_context(Database(config.home.database, events.on_next))
+        index = await open_index(
+            life, database, config.home, embeddings=config.settings.memory.embeddings, report=events.on_next
+        )
+        memory = await Memory.open(config, database, index)
+        life.background(keep_indexed(index, config.home, events.on_next))
         models = make_models(
             environment, config, life.scheduler, events.on_next, starter_fallback=starter_fallback
         )
         await life.closing.enter_async_context(models)
-        services = Services(config, HistoryStore(database, events.on_next), models, events.on_next)
-        return cls(life, services, models, events)
+        return cls(life, Services(config, persona, memory, models, events.on_next), models, events)
 
-    async def prepare_models(self, channel: Channel) -> None:
-        """Load the embedded model, if any, and have it read how prompts in the channel begin."""
-        config = self.services.config
-        settings = config.in_force(channel)
-        sections, _ = pack(
-            standing_sections(config.character(settings), settings), settings.limits.prompt_tokens
-        )
+    async def wake(self, channel: Channel) -> None:
+        """Load the embedded model, if any, have it read how the channel's prompts begin, and start the services."""
+        stages = Stages.of(channel, self.services)
+        sections, _ = pack(stages.standing_sections(), stages.settings.limits.prompt_tokens)
         await self.models.prepare(Request("reply", (system_message(sections), ChatMessage("user", "Hello"))))
+        remember_in_background(self.life, self.services, self.events)
+
+    async def greet(self, platform: Platform, channel: Channel) -> None:
+        """Open a conversation that has no history with the character's greeting, if it has one."""
+        config, history = self.services.config, self.services.memory.history
+        if await history.is_empty(channel.id):
+            for text in split(self.services.persona.greeting(config.in_force(channel)), None):
+                message_id = await platform.send(channel, text, nonce=secrets.token_hex(12), reply_to=None)
+                said = Line(
+                    message_id, "assistant", Author(FAMILIAR_ID, config.name), text, datetime.now(UTC)
+                )
+                await history.add(channel.id, [said])
 
     def converse(self, inputs: Observable[Input], platform: Platform) -> None:
         """At shutdown the flow is disposed, then its sends drain, and only then does what came before close."""
-        outbox = TextOutbox(platform, self.services.history, self.life.scheduler)
+        outbox = TextOutbox(platform, self.services.memory.history, self.life.scheduler)
         self.life.closing.push_async_callback(outbox.drain, DRAIN_S)
         self.life.subscribe(conversations(inputs, self.services, outbox))
 

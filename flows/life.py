@@ -35,9 +35,18 @@ class Life:
 
         return self.scheduler.spawn(watch())
 
+    def background(self, service: Coroutine[Any, Any, None]) -> None:
+        """Run a root service that never ends by itself. It is cancelled before what it uses is closed."""
+        self.closing.push_async_callback(_cancel, self.serve(service))
+
     def subscribe(self, flow: Observable[Any]) -> None:
         """Run a flow until the process stops. Its error stops the process."""
         self.closing.callback(flow.subscribe(on_error=self.stop, scheduler=self.scheduler).dispose)
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
 
 
 class _Over(Exception):
@@ -56,8 +65,7 @@ async def live(main: Callable[[Life], Coroutine[Any, Any, None]]) -> None:
                     life.closing.callback(signal.signal, number, before)
                 running = life.serve(main(life))
                 await life.stopping.wait()
-                running.cancel()
-                await asyncio.wait([running])
+                await _cancel(running)
             raise _Over
     except* _Over:
         pass

@@ -7,6 +7,8 @@ from functools import partial
 
 from flows.config.config import Config
 from flows.config.models import InForce
+from flows.memory.memory import Memory
+from flows.persona import Persona
 from operators.context.modes import MAY_STAY_SILENT, instructions
 from operators.context.processors import PostProcessor, PreProcessor
 from operators.context.rewrites import stepped_thinking, style_rewrite
@@ -14,9 +16,8 @@ from operators.events import Reason, Report
 from operators.messages import Channel
 from operators.model import Model
 from operators.turn.state import ChannelState
-from operators.turn.turn import Character, Section, Turn
-from sinks.store.history import HistoryStore
-from sources.providers import fixed, recent_history
+from operators.turn.turn import Provider, Section, Turn
+from sources.providers import clock, fixed, recent_history
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,8 @@ class Services:
     """What all channels share."""
 
     config: Config
-    history: HistoryStore
+    persona: Persona
+    memory: Memory
     model: Model
     report: Report
 
@@ -39,7 +41,7 @@ class Stages:
     @classmethod
     def of(cls, channel: Channel, services: Services) -> "Stages":
         settings = services.config.in_force(channel)
-        before = {"stepped_thinking": partial(stepped_thinking, services.model, services.history)}
+        before = {"stepped_thinking": partial(stepped_thinking, services.model, services.memory.history)}
         after = {"style_rewrite": partial(style_rewrite, services.model)}
         return cls(
             services,
@@ -49,26 +51,32 @@ class Stages:
         )
 
     def begin(self, reason: Reason, state: ChannelState) -> Turn:
-        character = self.services.config.character(self.settings)
-        standing = map(fixed, standing_sections(character, self.settings))
         return Turn(
             id=secrets.token_hex(8),
             reason=reason,
             messages=tuple(state.pending),
-            character=character,
+            character=self.services.persona.character(self.settings),
             state=state,
             events=self.services.report,
-            providers=(*standing, recent_history(self.services.history)),
+            providers=self._providers(),
             context=() if reason == "address" else (Section("silence", MAY_STAY_SILENT, priority=100),),
         )
 
+    def standing_sections(self) -> list[Section]:
+        """How every prompt in the channel begins."""
+        mode, backdrop = self.settings.mode, self.settings.backdrop
+        return [
+            *self.services.persona.standing(self.settings),
+            Section("mode", instructions(mode, self.services.config.name), priority=100, stable=True),
+            Section("backdrop", backdrop and f"The setting: {backdrop}", priority=80, stable=True),
+        ]
 
-def standing_sections(character: Character, settings: InForce) -> list[Section]:
-    """How every prompt in a channel begins."""
-    return [
-        Section("persona", character.persona, priority=90, stable=True),
-        Section("mode", instructions(settings.mode, character.name), priority=100, stable=True),
-        Section(
-            "backdrop", settings.backdrop and f"The setting: {settings.backdrop}", priority=80, stable=True
-        ),
-    ]
+    def _providers(self) -> tuple[Provider, ...]:
+        memory = self.services.memory
+        return (
+            *map(fixed, self.standing_sections()),
+            recent_history(memory.history, memory.summaries if self.settings.memory.summaries else None),
+            *memory.providers(self.settings, self.services.model),
+            clock(),
+            *self.services.persona.providers(self.settings, memory.history),
+        )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from operators.messages import Line
 from operators.model import Request
 
 Reason: TypeAlias = Literal["address", "lull", "count", "cut_short"]
@@ -65,6 +66,19 @@ class Skipped(Event):
 class Prompted(Event):
     request: Request
     cut: tuple[str, ...]  # the sections that the budget shortened or dropped
+    history: tuple[Line, ...]
+    crowded: bool  # history nearly fills its room, or some was left out
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summarised(Event):
+    lines: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Learned(Event):
+    lines: int
+    facts: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What enters the graph, and what history keeps of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, TypeAlias
@@ -9,6 +10,14 @@ from typing import Literal, TypeAlias
 class Channel:
     id: str
     parent_id: str | None = None  # a thread inherits its parent's settings
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """A server's channels as they are now, and whether all of its members can read each."""
+
+    server_id: str
+    public: Mapping[Channel, bool]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,13 @@ from operators.events import (
     Decided,
     Ended,
     Event,
+    Learned,
     ModelCalled,
     Prompted,
     Provided,
     Retrying,
     Skipped,
+    Summarised,
     Trouble,
 )
 
@@ -39,6 +41,10 @@ def log_event(event: Event) -> None:
             _say(logging.WARNING, event, f"no room for all of {', '.join(cut)}: raise limits.prompt_tokens")
         case Retrying():
             _say(logging.WARNING, event, f"trying again in {event.wait_s:.1f} s: {_cause(event.error)}")
+        case Summarised():
+            _say(logging.INFO, event, f"summarised {event.lines} messages")
+        case Learned():
+            _say(logging.INFO, event, f"learned {event.facts} facts from {event.lines} messages")
         case Trouble():
             _say(logging.ERROR, event, f"{event.doing} failed: {_cause(event.error)}")
         case ModelCalled():
@@ -46,7 +52,7 @@ def log_event(event: Event) -> None:
 
 
 def _say(level: int, event: Event, text: str) -> None:
-    log.log(level, "#%s: %s", event.channel_id, text)
+    log.log(level, "%s%s", event.channel_id and f"#{event.channel_id}: ", text)
 
 
 def _cause(error: Exception) -> str:

@@ -137,7 +137,7 @@ def test_a_retraction_starts_the_reply_afresh():
 def test_token_boundaries_do_not_matter(tokens):
     text = "".join(tokens)
     assert cleaned(tokens) == cleaned([text]) == cleaned(text)
-    assert SILENT not in cleaned(tokens)
+    assert SILENT not in (cleaned(tokens) or "")
 
 
 @quick

@@ -32,7 +32,7 @@ async def test_piped_chat_answers_each_line_before_the_next_and_only_replies_rea
     done = await offline.familiar.cli("chat", stdin="\ufefffirst\r\n\r\nsecond\nthird")
     assert (done.stdout, done.returncode) == ("One.\nTwo.\nThree[2J.\n", 1)
     assert "401" in done.stderr
-    assert [message["content"] for message in offline.replies[-1].messages[1:]] == [
+    assert [message["content"].split("\n\n[Notes")[0] for message in offline.replies[-1].messages[1:]] == [
         "Friend: first",
         "One.\n\nTwo.",
         "Friend: second\nFriend: third",

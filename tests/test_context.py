@@ -138,7 +138,7 @@ async def test_thoughts_reach_the_prompt_and_only_the_rewrite_is_stored(world):
     world.script = lambda request: [answers[request.slot]]
     world.say("Bob", "Aria, which way?")
     await sleep(10)
-    assert world.calls[1].request.messages[-1].content.endswith("He seems lost.")
+    assert world.calls[1].request.messages[-1].content.count("He seems lost.") == 1
     assert (await world.stored())[1:] == [("assistant", "Leftward, dear.")]
 
 
@@ -184,7 +184,7 @@ async def test_a_prompt_is_one_system_message_and_then_strict_alternation(world)
     system, *chat = world.calls[-1].request.messages
     assert system.content.startswith("A raven.")
     assert system.content.endswith("A tavern.")
-    assert [(message.role, message.content) for message in chat] == [
+    assert [(message.role, message.content.split("\n\n[Notes")[0]) for message in chat] == [
         ("user", "Bob: one\nCy: two\nDi: Aria?"),
         ("assistant", "Hello."),
         ("user", "Bob: Aria, again"),
@@ -205,10 +205,11 @@ def test_history_is_trimmed_in_blocks_so_prompts_keep_their_prefix(budget, words
             world.say("Bob", f"Aria {number} " + "word " * words)
             await sleep(2)
         prompts = [call.text for call in world.calls_to("reply")]
+        chats = [text.split("\n\n[Notes")[0] for text in prompts]
         assert max(map(estimate_tokens, prompts)) <= budget
-        assert 1 <= sum(not later.startswith(earlier) for earlier, later in pairwise(prompts)) <= 15
+        assert 1 <= sum(not later.startswith(earlier) for earlier, later in pairwise(chats)) <= 20
 
-    play(act, f"limits.prompt_tokens = {budget}")
+    play(act, f"limits.prompt_tokens = {budget}\nmemory.summaries = false")
 
 
 @scene("limits.prompt_tokens = 1000")

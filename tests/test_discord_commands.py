@@ -33,7 +33,7 @@ async def use(stage: Stage, channel: Channel, user: User, name: str, **options: 
 
 
 async def test_the_commands_are_offered_to_server_managers(stage: Stage) -> None:
-    [command] = stage.discord.commands[None]
+    [command] = [each for each in stage.discord.commands[None] if each["name"] == "familiar"]
 
     assert {"summon", "dismiss", "mode", "backdrop"} <= {option["name"] for option in command["options"]}
     assert int(command["default_member_permissions"]) == Permissions.manage_guild.flag

@@ -123,7 +123,7 @@ async def test_the_starter_stands_in_for_a_default_that_cannot_be_had(hub, caplo
     async with running(None, None, starter_fallback=True) as rig:
         await rig.models.prepare(None)
         assert "Paris" in await rig.text(QUESTION)
-    [warning] = caplog.messages
+    [warning] = [record.message for record in caplog.records if record.name == "sources.llm.embedded"]
     assert DEFAULT in warning
     assert "starter" in warning
     assert len(hub.asked) == 1

@@ -35,9 +35,7 @@ def test_each_layer_overrides_only_the_keys_that_it_sets(home):
 def test_edits_apply_and_a_broken_one_keeps_the_last_good_settings(home, caplog):
     config = Config(home)
     home.character_file.write_bytes(b'\xef\xbb\xbfaliases = ["Birdie"]\r\n')
-    (home.persona / "more.MD").write_text("Likes cheese.")
     assert config.names(HALL) == ("Aria", "Birdie")
-    assert "Likes cheese." in config.character(config.in_force(HALL)).persona
 
     home.character_file.write_text("[typing_simulation]\nchars_per_secnd = 1")
     assert config.names(HALL) == config.names(HALL) == ("Aria", "Birdie")

@@ -83,7 +83,7 @@ async def test_follow_ups_before_the_first_chunk_get_one_answer(world):
         await sleep(0.6)
     await sleep(60)
     assert world.landed() == [(2.0, "Hello.")]
-    assert world.calls[-1].request.messages[-1].content == "Bob: Aria\nBob: so\nBob: about the dragon?"
+    assert world.calls[-1].last_words == "Bob: Aria\nBob: so\nBob: about the dragon?"
 
 
 @scene()
@@ -170,7 +170,7 @@ async def test_editing_a_pending_message_restarts_the_turn_and_deleting_it_ends_
     await sleep(1)
     world.delete(message)
     await sleep(60)
-    assert [(call.started, "cat" in call.request.messages[-1].content) for call in world.calls] == [
+    assert [(call.started, "cat" in call.last_words) for call in world.calls] == [
         (0, True),
         (1.5, False),
     ]
@@ -208,4 +208,4 @@ async def test_an_edit_that_a_protected_turn_did_not_see_is_still_answered(world
     await sleep(60)
     assert len(world.landed()) == 2
     assert world.calls[-1].request.messages[-1].role == "user"
-    assert world.calls[-1].request.messages[-1].content.endswith("my dog?")
+    assert world.calls[-1].last_words.endswith("my dog?")

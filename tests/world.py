@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,13 +14,17 @@ from reactivex.subject import Subject
 from flows.config.config import Config
 from flows.config.home import Home
 from flows.conversation import conversations
+from flows.life import Life
+from flows.memory.background import remember_in_background
+from flows.memory.index import open_index
+from flows.memory.memory import Memory
+from flows.persona import Persona
 from flows.stages import Services
-from operators.bridge import EPOCH, LoopScheduler, from_async
+from operators.bridge import from_async
 from operators.messages import Author, Channel, Deleted, Edited, Message
 from operators.model import Request
 from sinks.outbox import TextOutbox
 from sinks.store.database import Database
-from sinks.store.history import HistoryStore
 
 HALL = Channel("1")
 
@@ -39,6 +43,11 @@ class Call:
     def text(self):
         return "\n".join(message.content for message in self.request.messages)
 
+    @property
+    def last_words(self):
+        """The final user message, without the notes that follow it."""
+        return self.request.messages[-1].content.split("\n\n[Notes")[0]
+
 
 @dataclass
 class Post:
@@ -55,6 +64,10 @@ class World:
 
     home: Home
     script: Callable = lambda request: ["NO"] if request.slot == "decision" else [0.4, "Hello."]
+    background_script: Callable = lambda request: [
+        '{"facts": []}' if request.slot == "memory" else "They talked."
+    ]
+    background_calls: list = field(default_factory=list)
     send_s: float = 0.0
     send_errors: list = field(default_factory=list)
     calls: list = field(default_factory=list)
@@ -62,11 +75,15 @@ class World:
     typing: list = field(default_factory=list)
     marked: list = field(default_factory=list)
     events: list = field(default_factory=list)
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
     inputs: Subject = field(default_factory=Subject)
     ids: count = field(default_factory=lambda: count(1))
 
+    def clock(self):
+        return self.began + timedelta(seconds=now())
+
     def say(self, who, text, channel=HALL):
-        time = EPOCH + timedelta(days=20_000, seconds=now())
+        time = self.clock()
         message = Message(
             channel=channel, id=f"m{next(self.ids)}", author=Author(who, who), text=text, time=time
         )
@@ -83,7 +100,7 @@ class World:
         return [(post.landed, post.text) for post in self.posts if post.landed is not None]
 
     def calls_to(self, slot):
-        return [call for call in self.calls if call.request.slot == slot]
+        return [call for call in (*self.calls, *self.background_calls) if call.request.slot == slot]
 
     def reported(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -95,9 +112,11 @@ class World:
 
     def model(self, request):
         async def answer():
-            self.calls.append(call := Call(request, now()))
+            call = Call(request, now())
+            behind = request.slot in ("summary", "memory")
+            (self.background_calls if behind else self.calls).append(call)
             try:
-                for step in self.script(request):
+                for step in (self.background_script if behind else self.script)(request):
                     if isinstance(step, Exception):
                         raise step
                     if isinstance(step, int | float):
@@ -131,14 +150,24 @@ def play(scene: Callable[[World], Awaitable[None]], settings="", files=None):
         errors = []
         asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
         world = World(home)
-        async with Database(Path(":memory:")) as database, asyncio.TaskGroup() as tasks:
-            scheduler = world.scheduler = LoopScheduler(tasks)
-            world.history = HistoryStore(database, world.events.append)
-            services = Services(Config(home), world.history, world.model, world.events.append)
-            flow = conversations(world.inputs, services, TextOutbox(world, world.history, scheduler))
-            with flow.subscribe(on_error=errors.append, scheduler=scheduler):
+        config, report = Config(home), world.events.append
+        async with asyncio.TaskGroup() as tasks:
+            life = Life(tasks)
+            async with life.closing:
+                database = await life.closing.enter_async_context(Database(home.database, report))
+                index = await open_index(life, database, home, embeddings=False, report=report)
+                world.memory = await Memory.open(config, database, index)
+                world.history, world.scheduler = world.memory.history, life.scheduler
+                events = Subject()
+                events.subscribe(report)
+                services = Services(config, Persona(config), world.memory, world.model, events.on_next)
+                remember_in_background(life, services, events, world.clock)
+                life.closing.push_async_callback(asyncio.sleep, 5)
+                life.subscribe(
+                    conversations(world.inputs, services, TextOutbox(world, world.history, life.scheduler))
+                )
                 await scene(world)
-            await asyncio.sleep(5)
+            assert life.error is None
             assert asyncio.all_tasks() == {asyncio.current_task()}
         assert not errors
         return world

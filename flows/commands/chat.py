@@ -30,7 +30,7 @@ def chat(arguments: Namespace) -> None:
 
     async def main(life: Life) -> None:
         familiar = await Familiar.open(life, environment, config, starter_fallback=True)
-        await familiar.prepare_models(TERMINAL)
+        await familiar.wake(TERMINAL)
         inputs: Subject[Input] = Subject()
         answered = asyncio.Event()
         failures = 0
@@ -48,6 +48,7 @@ def chat(arguments: Namespace) -> None:
         familiar.converse(inputs, screen)
         if interactive:
             print(f"{config.name} is listening. Type a line; Ctrl-C leaves.", file=sys.stderr)
+            await familiar.greet(screen, TERMINAL)
         async with aclosing(typed_lines(status) if interactive else piped_lines()) as lines:
             async for line in lines:
                 if (message := terminal_message(arguments.name, line)).text:

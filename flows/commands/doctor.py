@@ -12,6 +12,7 @@ from flows.config.environment import Environment
 from flows.config.home import Home
 from flows.familiar import make_models
 from flows.life import Life, live
+from flows.persona import Persona
 from operators.errors import FamiliarError
 from operators.model import ChatMessage, Request, whole
 from sinks.store.database import Database
@@ -50,6 +51,7 @@ def doctor(_: Namespace) -> None:
         config = None
         with checkup.of(f"settings in {home.path}"):
             config = Config(home)
+            Persona(config)
         with checkup.of("database"):
             await life.closing.enter_async_context(Database(home.database))
         if config:

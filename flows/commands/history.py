@@ -19,7 +19,6 @@ from flows.config.home import Home
 from flows.config.models import AnyCase
 from operators.errors import FamiliarError
 from operators.messages import Author, Line
-from sinks.log import log_event
 from sinks.store.database import Database
 from sinks.store.history import HistoryStore
 
@@ -54,7 +53,7 @@ def export(arguments: Namespace) -> None:
 
     async def main(home: Home) -> None:
         async with Database(home.database) as database:
-            await HistoryStore(database, log_event).each_turn(arguments.channel, write)
+            await HistoryStore(database).each_turn(arguments.channel, write)
 
     asyncio.run(main(Home.find(Environment.load()).require()))
 
@@ -67,7 +66,7 @@ def import_(arguments: Namespace) -> None:
 
     async def main(home: Home) -> int:
         async with Database(home.database) as database:
-            return await HistoryStore(database, log_event).add(arguments.channel, lines)
+            return await HistoryStore(database).add(arguments.channel, lines, unread=arguments.learn)
 
     added = asyncio.run(main(found_or_made(Environment.load())))
     print(f"Imported {added} turns; {len(lines) - added} were there already.", file=sys.stderr)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from argparse import Namespace
+from functools import partial
 
 import discord
 
@@ -10,7 +11,9 @@ from flows.config.config import Config
 from flows.config.environment import Environment
 from flows.config.home import Home
 from flows.discord.access import Access
-from flows.discord.familiar_commands import Commands, FamiliarCommands
+from flows.discord.familiar_commands import FamiliarCommands
+from flows.discord.memory_commands import MemoryCommands
+from flows.discord.replies import Commands
 from flows.familiar import Familiar
 from flows.life import Life, live
 from operators.messages import Channel
@@ -34,10 +37,15 @@ def run(_: Namespace) -> None:
         life.closing.push_async_callback(_close, gateway, life)
         await gateway.sign_in(token)
         log.info("To add %s to a server, open %s", config.name, gateway.invite_link)
-        await familiar.prepare_models(Channel(""))
-        familiar.converse(gateway.inputs, DiscordPlatform(gateway, life.scheduler))
+        await familiar.wake(Channel(""))
+        memory, platform = familiar.services.memory, DiscordPlatform(gateway, life.scheduler)
+        life.subscribe(gateway.surveys.do_action(memory.places.update))
+        familiar.converse(gateway.inputs, platform)
         commands = Commands(gateway)
-        commands.add_command(FamiliarCommands(access, gateway.inputs.on_next))
+        commands.add_command(
+            FamiliarCommands(access, gateway.inputs.on_next, partial(familiar.greet, platform))
+        )
+        commands.add_command(MemoryCommands(memory, gateway.inputs.on_next))
         life.serve(gateway.listen())
         await gateway.wait_until_ready()
         try:

@@ -1,12 +1,9 @@
 """The settings in force now. Asking costs a few `stat` calls, so an edit applies to the very next message."""
 
-from pathlib import Path
-
-from flows.config.files import Watched, read_text, read_toml
+from flows.config.files import Watched, read_toml
 from flows.config.home import Home
 from flows.config.models import ChannelFile, CharacterFile, InForce, layered
 from operators.messages import Channel
-from operators.turn.turn import Character
 
 _MAX_LAYERED = 4096
 
@@ -18,12 +15,11 @@ class Config:
         self._defaults = CharacterFile()
         self._character = Watched(lambda path: read_toml(path, CharacterFile), strict=True)
         self._channels = Watched(lambda path: read_toml(path, ChannelFile), strict=True)
-        self._texts = Watched(read_text, strict=True)
         self._layered: dict[Channel, tuple[object, InForce]] = {}
-        for path in _files(home.channels, ".toml"):
+        for path in sorted(home.channels.glob("[!.]*.toml")):
             self._channels.get(path)
-        self.character(layered(self.settings))
-        self._character.strict = self._channels.strict = self._texts.strict = False
+        self._character.get(home.character_file)
+        self._character.strict = self._channels.strict = False
 
     @property
     def settings(self) -> CharacterFile:
@@ -46,10 +42,6 @@ class Config:
     def names(self, channel: Channel) -> tuple[str, ...]:
         return (self.name, *self.in_force(channel).aliases)
 
-    def character(self, settings: InForce) -> Character:
-        texts = (self._texts.get(path) or "" for path in _files(self.home.persona, ".md"))
-        return Character(self.name, settings.aliases, "\n\n".join(filter(None, map(str.strip, texts))))
-
     def has_file(self, channel: Channel) -> bool:
         return bool(self._layers(channel))
 
@@ -59,7 +51,3 @@ class Config:
     def _layers(self, channel: Channel) -> list[ChannelFile]:
         paths = (self.home.channel_file(each) for each in (channel.parent_id, channel.id) if each)
         return [layer for layer in map(self._channels.get, paths) if layer]
-
-
-def _files(folder: Path, suffix: str) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() == suffix)

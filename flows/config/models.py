@@ -11,7 +11,7 @@ from operators.turn.pace import TypingSimulation
 from operators.turn.trigger import Interjection
 from sources.llm.slots import Slot
 
-SlotName = Literal["reply", "decision", "summary", "memory", "thinking", "style"]
+SlotName = Literal["reply", "decision", "summary", "memory", "search", "thinking", "style"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 UserId = Annotated[str, BeforeValidator(str), StringConstraints(pattern=r"^\d+$")]
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -19,6 +19,18 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 class Limits(Patience):
     prompt_tokens: int = Field(6000, ge=500, le=1_000_000)
+    lore_tokens: int = Field(1500, ge=0)
+    recall_tokens: int = Field(300, ge=0)
+
+
+class Memory(Settings):
+    links: tuple[tuple[Annotated[str, BeforeValidator(str)], ...], ...] = ()  # ids of channels or servers
+    embeddings: bool = True
+    summaries: bool = True
+    writer: bool = True
+    write_after_turns: int = Field(50, ge=1)
+    write_after_idle_s: float = Field(1800, ge=0, le=10**8)
+    deep_search: bool = False
 
 
 class Flow(Settings):
@@ -47,6 +59,7 @@ class CharacterFile(Shared):
     default_mode: Annotated[Mode, AnyCase] = "text_conversation_rp"
     operators: tuple[UserId, ...] = ()
     open_dms: bool = False
+    memory: Memory = Field(default_factory=Memory)
     llm: dict[SlotName, Slot] = Field(default_factory=dict)
 
 

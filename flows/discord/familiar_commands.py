@@ -1,7 +1,7 @@
 """`/familiar`: a server's managers set the familiar up, channel by channel."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import discord
 from discord import app_commands
@@ -9,50 +9,25 @@ from discord import app_commands
 from flows.config.files import read_toml, set_keys
 from flows.config.models import ChannelFile
 from flows.discord.access import Access
+from flows.discord.replies import Refusal, tell
 from operators.context.modes import Mode
-from operators.errors import FamiliarError, SettingsError
+from operators.errors import SettingsError
 from operators.messages import Channel, Hush, Input
 from sources.discord.messages import channel_from
 
 log = logging.getLogger("familiar")
 
 
-class Refusal(FamiliarError):
-    """Told, privately, to whoever used the command."""
-
-
-class Commands(app_commands.CommandTree[discord.Client]):
-    async def on_error(
-        self, interaction: discord.Interaction, error: app_commands.AppCommandError, /
-    ) -> None:
-        cause = error.original if isinstance(error, app_commands.CommandInvokeError) else error
-        if not isinstance(cause, Refusal):
-            log.error(
-                "A slash command failed: %s",
-                cause,
-                exc_info=None if isinstance(cause, FamiliarError) else cause,
-            )
-        await tell(
-            interaction,
-            str(cause) if isinstance(cause, Refusal) else "That failed. The operator's log says why.",
-        )
-
-
-async def tell(interaction: discord.Interaction, text: str) -> None:
-    """Answer so that only the caller sees it."""
-    if interaction.response.is_done():
-        await interaction.followup.send(text, ephemeral=True)
-    else:
-        await interaction.response.send_message(text, ephemeral=True)
-
-
 @app_commands.default_permissions(manage_guild=True)
 class FamiliarCommands(
     app_commands.Group, name="familiar", description="Set up the familiar in this channel"
 ):
-    def __init__(self, access: Access, enter: Callable[[Input], None]) -> None:
+    def __init__(
+        self, access: Access, enter: Callable[[Input], None], greet: Callable[[Channel], Awaitable[None]]
+    ) -> None:
         super().__init__()
         self._enter = enter
+        self._greet = greet
         self._access = access
         self._config = access.config
 
@@ -66,6 +41,7 @@ class FamiliarCommands(
         await tell(
             interaction, f"{self._config.name} is listening here, and keeps a history of what is said."
         )
+        await self._greet(channel)
 
     @app_commands.command(description="Have the familiar stop listening here")
     async def dismiss(self, interaction: discord.Interaction) -> None:

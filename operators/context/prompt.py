@@ -2,17 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby
 
 from operators.bridge import Operator
 from operators.context.script import attributed, clip, defuse, speaker
 from operators.events import Prompted
+from operators.memory.recall import Memories
+from operators.memory.remember import remembered
 from operators.messages import Line, Transcript
 from operators.model import ChatMessage, Request, estimate_tokens
 from operators.turn.turn import Section, Turn
 
-HISTORY_SHARE = 0.25  # of the budget: the least that history gets, and the most that one message takes
+HISTORY_SHARE = 0.25  # of the budget: kept for history and recall, and the most that one message takes
 KEPT_AFTER_TRIM = 0.6  # history is trimmed in blocks, since each trim costs the server its cache
+MEMORIES_SHARE = 0.06  # the most for each provider of recall
+CROWDED = 0.8
 SHORTEST_SECTION = 100  # tokens; less room than this is not worth a shortened section
 _FRAMING_TOKENS = 40  # the opening and the notes' heading
 _OPENING = ChatMessage("user", "[The conversation begins.]")
@@ -34,11 +39,27 @@ def prompt(budget_tokens: int) -> Operator[Turn, Prompt]:
             mine = line.role == "assistant"
             return clip(defuse(line.text), limit) if mine else attributed(line, turn.character, limit)
 
+        @cache
+        def cost(line: Line) -> int:
+            return estimate_tokens(render(line)) + 1
+
+        transcript = next((item for item in turn.context if isinstance(item, Transcript)), Transcript())
+        most = int(budget_tokens * MEMORIES_SHARE)
+        memories = [
+            replace(item, tokens=min(item.tokens, most))
+            for item in turn.context
+            if isinstance(item, Memories)
+        ]
+        room = budget_tokens - _FRAMING_TOKENS - sum(group.tokens for group in memories)
         sections, cut = pack([item for item in turn.context if isinstance(item, Section)], budget_tokens)
-        room = (
-            budget_tokens - _FRAMING_TOKENS - sum(estimate_tokens(section.text) + 1 for section in sections)
-        )
-        lines = _window(turn, room, lambda line: estimate_tokens(render(line)) + 1)
+        room -= sum(estimate_tokens(section.text) + 1 for section in sections)
+        lines = _window(turn, transcript, room, cost)
+        held = {line.id for line in lines} | {message.id for message in turn.state.pending}  # or held back
+        if recalled := remembered(memories, {(turn.channel.id, each) for each in held}):
+            first_note = next(
+                (index for index, each in enumerate(sections) if not each.stable), len(sections)
+            )
+            sections.insert(first_note, Section("recall", recalled))
         chat = [
             ChatMessage(role, ("\n" if role == "user" else "\n\n").join(map(render, run)))
             for role, run in groupby(lines, lambda line: line.role)
@@ -52,7 +73,9 @@ def prompt(budget_tokens: int) -> Operator[Turn, Prompt]:
             heading = f"[Notes for {turn.character.name} alone. Nobody in the chat wrote or sees them.]"
             chat[-1] = ChatMessage("user", f"{chat[-1].content}\n\n{heading}\n{notes}")
         request = Request("reply", (system_message(sections), *chat), turn.channel.id, turn.id)
-        turn.report(Prompted(request=request, cut=cut))
+        left_out = not transcript.complete or len(lines) < len(transcript.lines)
+        crowded = left_out or sum(map(cost, lines)) > room * CROWDED
+        turn.report(Prompted(request=request, cut=cut, history=tuple(lines), crowded=crowded))
         speakers = {speaker(line, turn.character): None for line in lines if line.role == "user"}
         return Prompt(turn, request, tuple(speakers))
 
@@ -78,9 +101,8 @@ def pack(sections: Sequence[Section], budget_tokens: int) -> tuple[list[Section]
     return [replace(sections[index], text=texts[index]) for index in sorted(texts)], tuple(cut)
 
 
-def _window(turn: Turn, room: int, cost: Callable[[Line], int]) -> list[Line]:
+def _window(turn: Turn, transcript: Transcript, room: int, cost: Callable[[Line], int]) -> list[Line]:
     """History from where the last prompt began if that still fits, else its newest part and what is owed."""
-    transcript = next((item for item in turn.context if isinstance(item, Transcript)), Transcript())
     owed = {message.id for message in turn.messages if message.addressed} | {turn.messages[-1].id}
     start = turn.state.history_start
     lines = [line for line in _with_pending(transcript, turn) if line.position >= start or line.id in owed]

@@ -19,3 +19,11 @@ class Hit:
 class Index(Protocol):
     async def search(self, audience: frozenset[str], query: str, limit: int) -> list[Hit]:
         """The best of the notes, and of the turns and facts from the audience's channels, best first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Memories:
+    """Candidates for a prompt, which takes the first that fit in `tokens` and that it does not hold already."""
+
+    hits: tuple[Hit, ...]
+    tokens: int

@@ -31,6 +31,10 @@ def notice_names(names: Callable[[Channel], tuple[str, ...]]) -> Operator[Input,
     return lambda inputs: inputs.map(mark)
 
 
+def without_names(text: str, names: tuple[str, ...]) -> str:
+    return _any_of(names).sub("", text)
+
+
 @lru_cache(maxsize=64)
 def _any_of(names: tuple[str, ...]) -> regex.Pattern[str]:
     return regex.compile("|".join(map(whole_word, names)), regex.IGNORECASE | regex.FULLCASE)

@@ -7,7 +7,8 @@ from typing import TypeAlias
 from reactivex import Observable
 
 from operators.events import Event, Reason, Report
-from operators.messages import Channel, Message, Transcript
+from operators.memory.recall import Memories
+from operators.messages import Author, Channel, Message, Transcript
 from operators.model import ChatMessage, Request
 from operators.turn.state import ChannelState
 
@@ -33,7 +34,7 @@ class Section:
     stable: bool = False  # the same from turn to turn, so it belongs in the cached prefix
 
 
-Contribution: TypeAlias = Section | Transcript
+Contribution: TypeAlias = Section | Transcript | Memories
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,10 @@ class Turn:
     def address(self) -> Message | None:
         """The latest message that is owed an answer."""
         return next((message for message in reversed(self.messages) if message.addressed), None)
+
+    @property
+    def asker(self) -> Author:
+        return (self.address or self.messages[-1]).author
 
     def adding(self, *contributions: Contribution) -> "Turn":
         return replace(self, context=(*self.context, *contributions))

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from operators.errors import StoreError
+from operators.events import Report, Trouble
+from sinks.log import log_event
 from sinks.store.schema import migrate
 
 T = TypeVar("T")
@@ -19,7 +21,8 @@ BUSY_TIMEOUT_S = 10.0
 class Database:
     """Jobs run in the order given, each as one transaction, so a read sees every write asked for before it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, report: Report = log_event) -> None:
+        self._report = report
         self._path = path
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._connection: sqlite3.Connection | None = None
@@ -45,6 +48,15 @@ class Database:
         result = loop.run_in_executor(self._thread, self._transact, job)
         result.add_done_callback(self._count_done)
         return result
+
+    def post(self, job: Callable[[sqlite3.Connection], object], doing: str) -> None:
+        """Queue a job that nobody waits for. Its failure is reported."""
+
+        def check(result: asyncio.Future[object]) -> None:
+            if not result.cancelled() and isinstance(error := result.exception(), Exception):
+                self._report(Trouble(doing=doing, error=error))
+
+        self.run(job).add_done_callback(check)
 
     def _count_done(self, _: object) -> None:
         self._waiting -= 1

@@ -1,15 +1,14 @@
 """What was said in each channel, in the order in which it happened."""
 
-import asyncio
+import json
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice
 from typing import Any
 
 from operators.bridge import EPOCH
-from operators.events import Report, Trouble
 from operators.messages import Author, Deleted, Edited, Input, Line, Message, Transcript
 from operators.turn.turn import Turn
 from sinks.store.database import Database
@@ -18,25 +17,23 @@ LINE = "id, role, author_id, author, text, time_us, position"
 FAMILIAR_ID = "familiar"  # the author id of its own lines
 IMPORT_BATCH = 2000  # lines a transaction, so that a running familiar can write in between
 
-_INSERT = (
-    f"INSERT OR IGNORE INTO lines (channel, {LINE}, turn, confirmed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-)
+_INSERT = f"""
+    INSERT OR IGNORE INTO lines (channel, {LINE}, unread, answers, turn, confirmed)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+"""
 _MICROSECOND = timedelta(microseconds=1)
 
 
 class HistoryStore:
-    def __init__(self, database: Database, report: Report) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._report = report
 
     def record(self, change: Input) -> None:
         """Queue the write and return, so that a slow disk never delays a cancellation."""
+        self._database.post(lambda db: _apply(db, change), "storing a message")
 
-        def check(write: asyncio.Future[None]) -> None:
-            if not write.cancelled() and isinstance(error := write.exception(), Exception):
-                self._report(Trouble(channel_id=change.channel_id, doing="storing a message", error=error))
-
-        self._database.run(lambda db: _apply(db, change)).add_done_callback(check)
+    async def is_empty(self, channel_id: str) -> bool:
+        return not await self._database.run(lambda db: _last_position(db, channel_id))
 
     async def recent(self, up_to: Message, limit: int) -> Transcript:
         def read(db: sqlite3.Connection) -> Transcript:
@@ -55,7 +52,8 @@ class HistoryStore:
         def write(db: sqlite3.Connection) -> None:
             line = Line(nonce, "assistant", Author(FAMILIAR_ID, turn.character.name), text, datetime.now(UTC))
             position = _position(db, turn.messages[-1])
-            db.execute(_INSERT, _row(turn.channel.id, line, position, turn.id, confirmed=False))
+            answers = {message.author.id for message in turn.messages}
+            db.execute(_INSERT, _row(turn.channel.id, line, position, answers=answers, turn_id=turn.id))
 
         await self._database.run(write)
 
@@ -63,14 +61,18 @@ class HistoryStore:
         update = "UPDATE OR REPLACE lines SET id = ?, confirmed = 1 WHERE channel = ? AND id = ?"
         await self._database.run(lambda db: db.execute(update, (message_id, turn.channel.id, nonce)).rowcount)
 
-    async def add(self, channel_id: str, lines: Sequence[Line]) -> int:
+    async def add(self, channel_id: str, lines: Sequence[Line], *, unread: bool = False) -> int:
         """Merge lines into a channel by their time, keeping their order. Return how many ids were new."""
 
         def rows() -> Iterator[tuple[Any, ...]]:
             position = 0
-            for line in lines:
-                position = max(position + 1, microseconds(line.time))
-                yield _row(channel_id, line, position)
+            speakers: set[str] = set()
+            for role, run in groupby(lines, lambda line: line.role):
+                answers, speakers = speakers if role == "assistant" else set(), set()
+                for line in run:
+                    position = max(position + 1, microseconds(line.time))
+                    speakers.add(line.author.id)
+                    yield _row(channel_id, line, position, unread=unread, answers=answers)
 
         ordered = rows()
         added = 0
@@ -99,7 +101,17 @@ class HistoryStore:
 
 def line_from(row: Sequence[Any]) -> Line:
     line_id, role, author_id, author, text, time_us, position = row
-    return Line(line_id, role, Author(author_id, author), text, EPOCH + time_us * _MICROSECOND, position)
+    return Line(line_id, role, Author(author_id, author), text, time_from(time_us), position)
+
+
+def are_unchanged(db: sqlite3.Connection, channel_id: str, lines: Sequence[Line]) -> bool:
+    """Whether the lines are still stored as they were read."""
+    query = "SELECT 1 FROM lines WHERE channel = ? AND id = ? AND text = ?"
+    return all(db.execute(query, (channel_id, line.id, line.text)).fetchone() for line in lines)
+
+
+def time_from(time_us: int) -> datetime:
+    return EPOCH + time_us * _MICROSECOND
 
 
 def microseconds(time: datetime) -> int:
@@ -113,7 +125,7 @@ def _apply(db: sqlite3.Connection, change: Input) -> None:
             db.execute(_INSERT, _row(change.channel_id, Line.of(change), position))
         case Edited(message):
             db.execute(
-                "UPDATE lines SET text = ?1 WHERE channel = ?2 AND id = ?3 AND text != ?1",
+                "UPDATE lines SET text = ?1, unread = 1 WHERE channel = ?2 AND id = ?3 AND text != ?1",
                 (message.text, message.channel_id, message.id),
             )
         case Deleted(channel_id, ids):
@@ -123,10 +135,17 @@ def _apply(db: sqlite3.Connection, change: Input) -> None:
 
 
 def _row(
-    channel_id: str, line: Line, position: int, turn_id: str | None = None, *, confirmed: bool = True
+    channel_id: str,
+    line: Line,
+    position: int,
+    *,
+    unread: bool = True,
+    answers: Collection[str] = (),
+    turn_id: str | None = None,  # only a chunk that is about to be sent has one
 ) -> tuple[Any, ...]:
     said = (line.id, line.role, line.author.id, line.author.name, line.text, microseconds(line.time))
-    return (channel_id, *said, position, turn_id, confirmed)
+    answered = json.dumps(sorted(answers)) if answers else None
+    return (channel_id, *said, position, unread, answered, turn_id, turn_id is None)
 
 
 def _position(db: sqlite3.Connection, message: Message) -> int:

@@ -17,7 +17,7 @@ CREATE TABLE lines (
     time_us INTEGER NOT NULL,
     position INTEGER NOT NULL,
     turn TEXT,  -- shared by the chunks of one reply
-    answers TEXT,  -- a reply's: the id of the person whom it answers
+    answers TEXT,  -- a reply's: the ids of the people whom it answers, as a JSON list
     confirmed INTEGER NOT NULL DEFAULT 1,
     unread INTEGER NOT NULL DEFAULT 0,  -- by the memory writer
     UNIQUE (channel, id)

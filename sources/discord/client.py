@@ -1,14 +1,16 @@
 """The connection to Discord."""
 
 from collections.abc import Callable
+from typing import Any
 
 import aiohttp
 import discord
 from reactivex.subject import Subject
 
 from operators.errors import FamiliarError, SettingsError
-from operators.messages import Deleted, Edited, Input, Message
+from operators.messages import Channel, Deleted, Edited, Input, Message, Survey
 from sources.discord.messages import is_conversation, message_from
+from sources.discord.visibility import publicity
 
 PERMISSIONS = discord.Permissions(
     view_channel=True,
@@ -19,6 +21,17 @@ PERMISSIONS = discord.Permissions(
     connect=True,
     speak=True,
 )
+_ACCESS_EVENTS = frozenset(
+    {
+        "guild_available",
+        "guild_join",
+        "guild_update",
+        "guild_channel_update",
+        "guild_channel_delete",
+        "guild_role_update",
+        "guild_role_delete",
+    }
+)
 _MISSING_INTENT = (
     "Discord will not show this bot what people write. At https://discord.com/developers/applications,"
     " open your application, then Bot, and switch on Message Content Intent."
@@ -26,7 +39,10 @@ _MISSING_INTENT = (
 
 
 class Gateway(discord.Client):
-    """Emits on `inputs` what people write where `listens` allows it, and every edit and deletion."""
+    """Emits on `inputs` what people write where `listens` allows it, and every edit and deletion.
+
+    Emits on `surveys` who can read a server's channels: before a channel's first input, and at each change.
+    """
 
     def __init__(self, listens: Callable[[Message, bool], bool]) -> None:
         super().__init__(
@@ -37,7 +53,9 @@ class Gateway(discord.Client):
             guild_ready_timeout=0.25,
         )
         self.inputs: Subject[Input] = Subject()
+        self.surveys: Subject[Survey] = Subject()
         self._listens = listens
+        self._surveyed: set[int] = set()
 
     @property
     def invite_link(self) -> str:
@@ -90,6 +108,8 @@ class Gateway(discord.Client):
 
     async def on_message(self, message: discord.Message) -> None:
         if (heard := self._read(message)) and heard.text and self._listens(heard, message.guild is None):
+            if message.guild and message.channel.id not in self._surveyed:
+                self._survey(message.guild)
             self.inputs.on_next(heard)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
@@ -101,6 +121,23 @@ class Gateway(discord.Client):
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
         self.inputs.on_next(Deleted(str(event.channel_id), frozenset(map(str, event.message_ids))))
+
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        """Survey a server anew after each event that can change who reads what."""
+        if event == "connect":  # a new session: anything may have changed meanwhile
+            self._surveyed.clear()
+        elif event in _ACCESS_EVENTS:
+            self._survey(args[-1] if isinstance(args[-1], discord.Guild) else args[-1].guild)
+        elif event == "guild_remove":
+            self.surveys.on_next(Survey(str(args[0].id), {}))
+        elif event == "raw_thread_delete" and (guild := self.get_guild(args[0].guild_id)):
+            self._survey(guild, gone=Channel(str(args[0].thread_id), str(args[0].parent_id)))
+        super().dispatch(event, *args, **kwargs)
+
+    def _survey(self, guild: discord.Guild, gone: Channel | None = None) -> None:
+        public = publicity(guild)
+        self._surveyed.update(int(channel.id) for channel in public)
+        self.surveys.on_next(Survey(str(guild.id), public | ({gone: False} if gone else {})))
 
     def _read(self, message: discord.Message) -> Message | None:
         return message_from(message, self.user.id) if self.user and is_conversation(message) else None

@@ -1,0 +1,1 @@
+"""Memory's wiring and its background services."""

@@ -1,0 +1,94 @@
+"""A familiar's memory: the stores, and the providers that read them within a channel's audience."""
+
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from reactivex import Observable
+
+from flows.config.config import Config
+from flows.config.models import InForce
+from operators.bridge import from_call
+from operators.context.script import recent_script
+from operators.memory.deep_search import deep_search
+from operators.memory.recall import Hit, Index, Memories
+from operators.messages import Edited, Input, Message
+from operators.model import Model
+from operators.turn.address import without_names
+from operators.turn.turn import Contribution, Provider, Turn
+from sinks.store.database import Database
+from sinks.store.facts import FactStore
+from sinks.store.history import HistoryStore
+from sinks.store.people import People
+from sinks.store.places import Places
+from sinks.store.summaries import SummaryStore
+
+CANDIDATES = 40  # many will be in the prompt already
+DEEP_HITS = 8
+QUERY_MESSAGES = 3
+PEOPLE = 4
+PEOPLE_LINES = 10  # whoever wrote one of the last so many is present
+FACTS_A_PERSON = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    config: Config
+    index: Index
+    history: HistoryStore
+    places: Places
+    facts: FactStore
+    summaries: SummaryStore
+    people: People
+
+    @classmethod
+    async def open(cls, config: Config, database: Database, index: Index) -> "Memory":
+        stores = HistoryStore(database), Places(database), FactStore(database), SummaryStore(database)
+        return cls(config, index, *stores, await People(database).load())
+
+    def may_hear(self, change: Input) -> bool:
+        said = change.message if isinstance(change, Edited) else change
+        return not (isinstance(said, Message) and self.people.has_opted_out(said.author.id))
+
+    async def audience(self, channel_id: str) -> frozenset[str]:
+        return await self.places.audience(channel_id, self.config.settings.memory.links)
+
+    async def search(self, channel_id: str, query: str, limit: int) -> list[Hit]:
+        return await self.index.search(await self.audience(channel_id), query, limit)
+
+    def providers(self, settings: InForce, model: Model) -> list[Provider]:
+        tokens = settings.limits.recall_tokens
+
+        async def recall(turn: Turn) -> Memories:
+            return Memories(tuple(await self.search(turn.channel.id, _query(turn), CANDIDATES)), tokens)
+
+        async def people(turn: Turn) -> Memories:
+            return Memories(await self._known_of_those_present(turn), tokens // 2)
+
+        plain = [
+            Provider("recall", lambda turn: from_call(lambda: recall(turn)), cheap=True),
+            Provider("people", lambda turn: from_call(lambda: people(turn)), cheap=True),
+        ]
+        deep = Provider("deep search", lambda turn: self._search_deeply(turn, model))
+        return [*(plain if tokens else []), *([deep] if settings.memory.deep_search else [])]
+
+    async def _known_of_those_present(self, turn: Turn) -> tuple[Hit, ...]:
+        """The newest facts about each, in rounds, beginning with whoever is being answered."""
+        lines = (await self.history.recent(turn.messages[-1], PEOPLE_LINES)).lines
+        speakers = [line.author.id for line in reversed(lines) if line.role == "user"]
+        present = list(dict.fromkeys([turn.asker.id, *speakers]))[:PEOPLE]
+        audience = await self.audience(turn.channel.id)
+        known = [await self.facts.about_person(audience, person, FACTS_A_PERSON) for person in present]
+        return tuple(filter(None, chain.from_iterable(zip_longest(*known))))
+
+    def _search_deeply(self, turn: Turn, model: Model) -> Observable[Contribution]:
+        def search(query: str) -> Observable[list[Hit]]:
+            return from_call(lambda: self.search(turn.channel.id, query, DEEP_HITS))
+
+        chat = recent_script(turn, self.history)
+        return chat.flat_map(lambda script: deep_search(turn, script, _query(turn), search, model))
+
+
+def _query(turn: Turn) -> str:
+    """What the people being answered said. The familiar's name is in too many messages to help."""
+    texts = [message.text for message in turn.messages if message.addressed or message.author == turn.asker]
+    return without_names("\n".join(texts[-QUERY_MESSAGES:]), turn.character.names)
