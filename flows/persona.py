@@ -45,6 +45,7 @@ class Persona:
         self._config = config
         self._texts = Watched(read_text, strict=True)
         self._books = Watched(lambda path: read_book(path, lambda _: None), strict=True)
+        self._slow_keys: set[str] = set()  # logged once each
         self._indexed: tuple[object, Index] = (None, Index({}, ""))
         self._index(self._char(self._read()))
         self._texts.strict = self._books.strict = False
@@ -108,12 +109,9 @@ class Persona:
         selection = Selection(self._index(macros.char), macros.char, settings.limits.lore_tokens)
         finder = Finder(time.thread_time)
         selection.scan(messages, macros, finder)
-        if finder.timed_out:
-            log.warning(
-                "%d regex keys of the lore ran out of time, such as %r",
-                len(finder.timed_out),
-                min(finder.timed_out),
-            )
+        if slow := finder.timed_out - self._slow_keys:
+            self._slow_keys |= slow
+            log.warning("Regex keys of the lore ran out of time: %d, such as %.80r", len(slow), min(slow))
         return selection
 
     def oversized(self, settings: InForce) -> list[Item]:

@@ -91,9 +91,9 @@ def parse_lorebook(document: Mapping[str, Any], warn: Warn) -> Book:
 
 def parse_book(book: Mapping[str, Any], warn: Warn) -> Book:
     written = book.get("entries")
-    listed = (
-        list(written.values()) if isinstance(written, dict) else written if isinstance(written, list) else []
-    )
+    if isinstance(written, dict):  # in the order of the numbers that are its keys, as JavaScript reads it
+        written = [written[key] for key in sorted(written, key=lambda key: str(key).zfill(20))]
+    listed = written if isinstance(written, list) else []
     if len(listed) > MAX_ENTRIES:
         raise SettingsError(f"its lorebook has more than {MAX_ENTRIES:,} entries.")
     concerns: defaultdict[str, list[str]] = defaultdict(list)
