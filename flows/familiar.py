@@ -66,11 +66,11 @@ class Familiar:
         await self.models.prepare(Request("reply", (system_message(sections), ChatMessage("user", "Hello"))))
         remember_in_background(self.life, self.services, self.events)
 
-    async def greet(self, platform: Platform, channel: Channel) -> None:
+    async def greet(self, platform: Platform, channel: Channel, person: str) -> None:
         """Open a conversation that has no history with the character's greeting, if it has one."""
         config, history = self.services.config, self.services.memory.history
         if await history.is_empty(channel.id):
-            for text in split(self.services.persona.greeting(config.in_force(channel)), None):
+            for text in split(self.services.persona.greeting(config.in_force(channel), person), None):
                 message_id = await platform.send(channel, text, nonce=secrets.token_hex(12), reply_to=None)
                 said = Line(
                     message_id, "assistant", Author(FAMILIAR_ID, config.name), text, datetime.now(UTC)

@@ -48,7 +48,7 @@ def chat(arguments: Namespace) -> None:
         familiar.converse(inputs, screen)
         if interactive:
             print(f"{config.name} is listening. Type a line; Ctrl-C leaves.", file=sys.stderr)
-            await familiar.greet(screen, TERMINAL)
+            await familiar.greet(screen, TERMINAL, arguments.name)
         async with aclosing(typed_lines(status) if interactive else piped_lines()) as lines:
             async for line in lines:
                 if (message := terminal_message(arguments.name, line)).text:

@@ -1,6 +1,6 @@
 """The settings in force now. Asking costs a few `stat` calls, so an edit applies to the very next message."""
 
-from flows.config.files import Watched, read_toml
+from flows.config.files import Watched, files_in, read_toml
 from flows.config.home import Home
 from flows.config.models import ChannelFile, CharacterFile, InForce, layered
 from operators.messages import Channel
@@ -16,7 +16,7 @@ class Config:
         self._character = Watched(lambda path: read_toml(path, CharacterFile), strict=True)
         self._channels = Watched(lambda path: read_toml(path, ChannelFile), strict=True)
         self._layered: dict[Channel, tuple[object, InForce]] = {}
-        for path in sorted(home.channels.glob("[!.]*.toml")):
+        for path in files_in(home.channels, ".toml"):
             self._channels.get(path)
         self._character.get(home.character_file)
         self._character.strict = self._channels.strict = False

@@ -18,7 +18,7 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 class Limits(Patience):
-    prompt_tokens: int = Field(6000, ge=500, le=1_000_000)
+    prompt_tokens: int = Field(7000, ge=500, le=1_000_000)
     lore_tokens: int = Field(1500, ge=0)
     recall_tokens: int = Field(300, ge=0)
 

@@ -23,7 +23,7 @@ class FamiliarCommands(
     app_commands.Group, name="familiar", description="Set up the familiar in this channel"
 ):
     def __init__(
-        self, access: Access, enter: Callable[[Input], None], greet: Callable[[Channel], Awaitable[None]]
+        self, access: Access, enter: Callable[[Input], None], greet: Callable[[Channel, str], Awaitable[None]]
     ) -> None:
         super().__init__()
         self._enter = enter
@@ -41,7 +41,7 @@ class FamiliarCommands(
         await tell(
             interaction, f"{self._config.name} is listening here, and keeps a history of what is said."
         )
-        await self._greet(channel)
+        await self._greet(channel, interaction.user.display_name)
 
     @app_commands.command(description="Have the familiar stop listening here")
     async def dismiss(self, interaction: discord.Interaction) -> None:

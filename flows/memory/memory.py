@@ -23,6 +23,7 @@ from sinks.store.places import Places
 from sinks.store.summaries import SummaryStore
 
 CANDIDATES = 40  # many will be in the prompt already
+REMARK_SHARE = 0.5  # recall is paid for in full each turn, and a remark needs less of it than a question
 DEEP_HITS = 8
 QUERY_MESSAGES = 3
 PEOPLE = 4
@@ -59,10 +60,14 @@ class Memory:
         tokens = settings.limits.recall_tokens
 
         async def recall(turn: Turn) -> Memories:
-            return Memories(tuple(await self.search(turn.channel.id, _query(turn), CANDIDATES)), tokens)
+            query = _query(turn)
+            hits = await self.search(turn.channel.id, query, CANDIDATES)
+            return Memories(
+                tuple(hits), tokens, 1.0 if any(mark in query for mark in "?？؟") else REMARK_SHARE
+            )
 
         async def people(turn: Turn) -> Memories:
-            return Memories(await self._known_of_those_present(turn), tokens // 2)
+            return Memories(await self._known_of_those_present(turn), tokens // 3)
 
         plain = [
             Provider("recall", lambda turn: from_call(lambda: recall(turn)), cheap=True),

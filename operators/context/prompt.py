@@ -16,6 +16,7 @@ from operators.turn.turn import Section, Turn
 
 HISTORY_SHARE = 0.25  # of the budget: kept for history and recall, and the most that one message takes
 KEPT_AFTER_TRIM = 0.6  # history is trimmed in blocks, since each trim costs the server its cache
+STABLE_SHARE = 0.65
 MEMORIES_SHARE = 0.06  # the most for each provider of recall
 CROWDED = 0.8
 SHORTEST_SECTION = 100  # tokens; less room than this is not worth a shortened section
@@ -70,7 +71,7 @@ def prompt(budget_tokens: int) -> Operator[Turn, Prompt]:
         if chat[0].role == "assistant":
             chat.insert(0, _OPENING)
         if notes := "\n\n".join(defuse(section.text) for section in sections if not section.stable):
-            heading = f"[Notes for {turn.character.name} alone. Nobody in the chat wrote or sees them.]"
+            heading = f"[Notes that only {turn.character.name} sees]"
             chat[-1] = ChatMessage("user", f"{chat[-1].content}\n\n{heading}\n{notes}")
         request = Request("reply", (system_message(sections), *chat), turn.channel.id, turn.id)
         left_out = not transcript.complete or len(lines) < len(transcript.lines)
@@ -87,17 +88,23 @@ def system_message(sections: Sequence[Section]) -> ChatMessage:
 
 
 def pack(sections: Sequence[Section], budget_tokens: int) -> tuple[list[Section], tuple[str, ...]]:
-    """The sections that fit by priority, in their given order, and the names of those shortened or dropped."""
-    room = int(budget_tokens * (1 - HISTORY_SHARE))
+    """The sections that fit by priority, in their given order, and the names of those shortened or dropped.
+
+    Stable ones go first, into a share of their own, so that a long note never changes the prefix.
+    """
+    used = 0
     texts: dict[int, str] = {}
     cut: list[str] = []
-    for index, section in sorted(enumerate(sections), key=lambda pair: -pair[1].priority):
+    for index, section in sorted(
+        enumerate(sections), key=lambda pair: (not pair[1].stable, -pair[1].priority)
+    ):
+        room = int(budget_tokens * (STABLE_SHARE if section.stable else 1 - HISTORY_SHARE)) - used
         fits = estimate_tokens(section.text) <= room
         if not fits:
             cut.append(section.name)
         if section.text and (fits or room >= SHORTEST_SECTION):
             texts[index] = clip(section.text, room)
-            room -= estimate_tokens(texts[index])
+            used += estimate_tokens(texts[index])
     return [replace(sections[index], text=texts[index]) for index in sorted(texts)], tuple(cut)
 
 

@@ -27,3 +27,4 @@ class Memories:
 
     hits: tuple[Hit, ...]
     tokens: int
+    share: float = 1.0  # of the tokens to use; all are set aside, so that history's room stays the same

@@ -15,15 +15,15 @@ def remembered(groups: Iterable[Memories], held: Collection[tuple[str | None, st
     seen = set(held)
     rows = []
     for group in groups:
-        room = group.tokens
+        room = group.tokens * group.share
         for hit in group.hits:
             if (hit.channel_id, hit.id) not in seen:
-                row = cite(hit)
-                if (room := room - estimate_tokens(row)) < 0:
-                    break
+                if room < estimate_tokens(row := cite(hit)) and room < group.tokens * group.share:
+                    break  # the best hit is taken whatever its size
+                room -= estimate_tokens(row)
                 seen.add((hit.channel_id, hit.id))
                 rows.append(row)
-    return "\n".join(["You remember, in case it matters:", *rows]) if rows else ""
+    return "\n".join(["You remember:", *rows]) if rows else ""
 
 
 def cite(hit: Hit) -> str:

@@ -1,4 +1,4 @@
-"""Fold the older half of a crowded history into a summary, behind the conversation."""
+"""Fold the older two thirds of a crowded history into a summary, behind the conversation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -55,13 +55,13 @@ def summarise(
         return ends.take(1).filter(_got_through).map(lambda _: prompted)
 
     def refresh(prompted: Prompted) -> Observable[Event]:
-        channel_id, middle = prompted.channel_id, prompted.history[len(prompted.history) // 2].position
+        channel_id, kept_from = prompted.channel_id, prompted.history[len(prompted.history) * 2 // 3].position
 
         def fail(error: Exception, _: object) -> Observable[Event]:
             trouble: Event = Trouble(channel_id=channel_id, doing="summarising", error=error)
             return at_once(trouble, then=rx.timer(REST_AFTER_FAILURE_S).flat_map(lambda _: rx.empty()))
 
-        material = from_call(lambda: store.uncovered(channel_id, middle, MAX_LINES))
+        material = from_call(lambda: store.uncovered(channel_id, kept_from, MAX_LINES))
         return (
             material.filter(lambda found: bool(found[1]))
             .flat_map(lambda found: fold(channel_id, *found))

@@ -31,7 +31,9 @@ def dialogue(path: Path) -> list[dict]:
     return [turn for session in sessions.values() if isinstance(session, list) for turn in session]
 
 
-async def shares(stage: Stage, talk: list[dict], card: Path | None, past: str, words: int) -> list[float]:
+async def shares(
+    stage: Stage, talk: list[dict], card: Path | None, past: str, words: int, lore: bool
+) -> list[float]:
     """`past` says where the dialogue's earlier turns are: "here", in a channel "nearby", or "nowhere"."""
     familiar, guild = stage.familiar, stage.discord.add_guild()
     familiar.env.update(HOME=str(Path.home()))  # for the cached embedding model
@@ -59,7 +61,9 @@ async def shares(stage: Stage, talk: list[dict], card: Path | None, past: str, w
         for n in range(TURNS):
             reply = " ".join(turn["text"] for turn in talk[301 + 2 * n :][:20]).split()[:words]
             stage.will_say(" ".join(reply).replace(".", ",").replace("!", ",").replace("?", ","))
-            await stage.ask(here, f"Aria, {talk[300 + 2 * n]['text']}", ANN)
+            await stage.ask(
+                here, f"Aria, {talk[300 + 2 * n]['text']}" + " In the forest!" * (lore and n % 5 == 4), ANN
+            )
             await asyncio.sleep(0.1)
     prompts = [json.dumps(call.messages, ensure_ascii=False) for call in stage.replies]
     return [len(os.path.commonprefix(pair)) / len(pair[1]) for pair in pairwise(prompts)]  # noqa: RUF071
@@ -86,15 +90,17 @@ async def leaks(stage: Stage) -> tuple[int, int]:
 async def main(data: Path) -> None:
     talk, card = dialogue(data / "locomo/conv-43.json"), data / "cards/seraphina-v3.png"
     print("| Character | 300 earlier turns | Words a reply | Mean share |\n|---|---|---|---|")
-    for character in (card, None):
-        for past, words in (("nowhere", 25), ("here", 25), ("nearby", 25), ("nearby", 100)):
+    usual = [("nowhere", 25), ("nowhere", 100), ("here", 25), ("nearby", 25), ("nearby", 100)]
+    for name, character, lore, cases in (
+        ("A card", card, False, usual),
+        ("A card; every fifth message fires lore", card, True, [usual[0], usual[3]]),
+        ("One line", None, False, usual),
+    ):
+        for past, words in cases:
             with TemporaryDirectory() as root:
                 async with staged(Path(root)) as stage:
-                    share = mean(await shares(stage, talk, character, past, words))
-            print(
-                f"| {'A card with lore' if character else 'One line'} | {past} | {words} | {share:.3f} |",
-                flush=True,
-            )
+                    share = mean(await shares(stage, talk, character, past, words, lore))
+            print(f"| {name} | {past} | {words} | {share:.3f} |", flush=True)
     with TemporaryDirectory() as root:
         async with staged(Path(root)) as stage:
             print("\nPrivate facts in a public channel's prompt: {} of {}".format(*await leaks(stage)))
