@@ -27,16 +27,14 @@ async def open_index(
     """Return at once. The embedding model loads behind, and both end with the process."""
     embedder = LocalEmbedder() if embeddings else None
     if embedder:
-        serving = life.serve(embedder.serve())
-        life.closing.push_async_callback(asyncio.wait, [serving])
-        life.closing.callback(serving.cancel)
+        life.background(embedder.serve())
     index = SearchIndex(database, home.database, embedder, report)
     life.closing.push_async_callback(index.aclose)
     return index
 
 
 async def keep_indexed(index: SearchIndex, home: Home, report: Report) -> None:
-    """A root service. Cancel it before the index closes."""
+    """A root service for `Life.background`."""
     notes, loop = Notes(home, index), asyncio.get_running_loop()
     while True:
         try:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from operators.memory.recall import Hit
 
 # A matched word scores its rarity, about 2 to 10. The other weights are on that scale.
-MEANING = 15  # for each unit of cosine above UNRELATED
-SPEAKER = 3  # for being said by, or about, someone whom the query names
+MEANING = 20  # for each unit of cosine above UNRELATED
+SPEAKER = 5  # for being said by, or about, someone whom the query names
 NEIGHBOUR = 0.5  # the share of a line's match that it lends to the two lines on each side
 QUESTION = 0.9  # the share that a question lends to its answer
-UNRELATED, RELATED = 0.2, 0.4  # cosines
+UNRELATED, RELATED, LIKELY = 0.2, 0.3, 0.5  # cosines
 CONVERSATION_GAP_S = 6 * 3600
 
 Scores: TypeAlias = NDArray[np.float64]
@@ -57,19 +57,18 @@ def rank(candidates: Candidates, limit: int) -> list[Hit]:
     def total(matches: Matches, shares: Scores | NDArray[np.bool_]) -> Scores:
         return np.asarray((matches.rarity[:, None] * shares).sum(axis=0))
 
-    held = words.held.astype(np.float64)
+    held, named = words.held.astype(np.float64), candidates.speakers.held.any(axis=0)
     # Until an entry has its vector, the share of the query's words that it holds stands in.
-    guess = RELATED * total(words, held) / (words.rarity.sum() or 1)
+    guess = LIKELY * total(words, held) / (words.rarity.sum() or 1)
     similarity = np.where(np.isnan(candidates.similarity), guess, candidates.similarity)
     meaning = np.maximum(similarity - UNRELATED, 0)
     score = (
         total(words, np.maximum(held, from_neighbours(held)))
         + total(dates, dates.held)
         + MEANING * (meaning + NEIGHBOUR * from_neighbours(meaning))
-        + SPEAKER * candidates.speakers.held.any(axis=0)
+        + SPEAKER * named
     )
-    related = words.held.any(axis=0) | dates.held.any(axis=0) | (similarity >= RELATED)
-    related |= candidates.speakers.held.any(axis=0) & np.isnan(candidates.similarity)
+    related = words.held.any(axis=0) | dates.held.any(axis=0) | named | (similarity >= RELATED)
     kept = np.flatnonzero(related | (related[previous] & (previous >= 0)))
     best = kept[np.argsort(-score[kept], kind="stable")[:limit]]
     return [replace(hits[place], score=float(score[place])) for place in best]

@@ -1,7 +1,7 @@
 """The terms by which a text is indexed and looked up: words, `@speaker` and `#date`."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,6 +16,7 @@ _RUNS = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED
 _NOISE = regex.compile(
     r"[\u0300-\u036f\ufe00-\ufe0f]|\b\w+n['’]t\b|['’](?:s|d|m|ll|re|ve)\b"
 )  # accents, clitics
+_CAPITALISED = regex.compile(r"\b(\p{Lu}\w*)(?:['’]s\b)?")
 _HAN = regex.compile(r"\p{Han}")
 _STOP_WORDS = frozenset(
     regex.findall(
@@ -56,6 +57,15 @@ class Query:
             words = words[: MAX_QUERY_WORDS // 2] + words[-MAX_QUERY_WORDS // 2 :]
         speakers = tuple(f"@{word}" for word in words)
         return cls(text, words, speakers, tuple(dict.fromkeys(_dates_in(text)))[:MAX_QUERY_WORDS])
+
+    def topic(self, known_speakers: Collection[str]) -> str:
+        """The text without these speakers' names, which would outweigh its meaning; empty if no word is left."""
+
+        def unless_name(word: regex.Match[str]) -> str:
+            return "" if any(f"@{each}" in known_speakers for each in _words(word[1])) else word[0]
+
+        text = _CAPITALISED.sub(unless_name, self.text)
+        return text if any(_words(text)) else ""
 
 
 def index_terms(text: str, author: str | None, time: datetime | None) -> str:

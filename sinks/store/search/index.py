@@ -44,7 +44,8 @@ class SearchIndex:
         except StoreError as error:  # a full disk can still be searched
             self._report(Trouble(doing="indexing", error=error))
         asked = Query.of(query)
-        vector = await self.embedder.embed(asked.text) if self.embedder and asked.words else None
+        topic = asked.topic(await self._read(partial(self._reader.known, audience, asked.speakers)))
+        vector = await self.embedder.embed(topic) if self.embedder and topic else None
         return await self._read(partial(self._reader.search, audience, asked, vector, limit))
 
     async def catch_up(self) -> None:

@@ -68,12 +68,16 @@ class Reader:
         with self._snapshot() as db:
             return self._catalogue.load_entries(db) or self._catalogue.load_vectors(db)
 
+    def known(self, audience: frozenset[str], terms: Sequence[str]) -> set[str]:
+        """Those of the terms that occur where the audience can see."""
+        with self._snapshot() as db:
+            visible = self._visible(db, audience)
+            return {term for term in terms if _postings(db, [term], visible)}
+
     def search(self, audience: frozenset[str], query: Query, vector: Vector | None, limit: int) -> list[Hit]:
         with self._snapshot() as db:
-            while self._catalogue.load_entries(db):
-                pass
+            visible = self._visible(db, audience)
             self._catalogue.load_vectors(db)
-            visible = self._catalogue.visible(audience)
             words, speakers, dates = (
                 _postings(db, terms, visible) for terms in (query.words, query.speakers, query.dates)
             )
@@ -93,6 +97,11 @@ class Reader:
             similarity=_cosines([row["vector"] for row in rows], vector),
         )
         return rank(candidates, limit)
+
+    def _visible(self, db: sqlite3.Connection, audience: frozenset[str]) -> NDArray[np.bool_]:
+        while self._catalogue.load_entries(db):
+            pass
+        return self._catalogue.visible(audience)
 
     def _seeds(
         self, db: sqlite3.Connection, visible: NDArray[np.bool_], postings: list[Ids], vector: Vector | None
