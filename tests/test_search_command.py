@@ -63,7 +63,7 @@ async def test_a_download_that_hangs_does_not_hold_up_the_exit(offline):
 
 
 async def test_notes_follow_their_files_and_a_bad_one_is_logged_once(tmp_path, caplog):
-    home, troubles, seen = Home(tmp_path), [], []
+    home, troubles = Home(tmp_path), []
     home.persona.mkdir(parents=True)
     (tmp_path / "memory/bad.md").write_bytes(b"\xff heron")
     note = tmp_path / "memory/birds.md"
@@ -72,19 +72,19 @@ async def test_notes_follow_their_files_and_a_bad_one_is_logged_once(tmp_path, c
         database = await life.closing.enter_async_context(Database(home.database))
         index = await open_index(life, database, home, embeddings=False, report=troubles.append)
         life.background(keep_indexed(index, home, troubles.append))
-        for change in (
-            lambda: note.write_text("A grey heron"),
-            lambda: note.write_text("No heron"),
-            note.unlink,
-        ):
-            change()
+
+        async def recalls(*texts):
             async with asyncio.timeout(PATIENCE_S):
-                while True:
-                    texts = [hit.text for hit in await index.search(frozenset("1"), "heron", 10)]
-                    if texts != (seen[-1] if seen else []):
-                        break
-            seen.append(texts)
+                while tuple(hit.text for hit in await index.search(frozenset("1"), "heron", 10)) != texts:
+                    pass
+
+        note.write_text("A grey heron")
+        await recalls("birds: A grey heron")
+        note.write_text("No heron")
+        await recalls("birds: No heron")
+        note.unlink()
+        await recalls()
 
     await live(main)
-    assert (seen, troubles) == ([["birds: A grey heron"], ["birds: No heron"], []], [])
+    assert troubles == []
     assert caplog.text.count("bad.md") == 1
