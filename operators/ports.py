@@ -10,6 +10,10 @@ from operators.turn.turn import Turn
 
 
 class History(Protocol):
+    @property
+    def revision(self) -> int:
+        """Changes when anything is edited, deleted or made private."""
+
     async def recent(self, up_to: Message, limit: int) -> Transcript:
         """The last lines of a message's channel, ending with that message."""
 

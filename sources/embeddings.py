@@ -95,9 +95,9 @@ class LocalEmbedder:
 
 
 def _load() -> Callable[[str], Vector]:
-    from sources.llm.weights import _download
+    from sources.llm.weights import download
 
-    vocabulary, weights = (_download(REPO, file) for file in ("tokenizer.json", "onnx/model_quantized.onnx"))
+    vocabulary, weights = (download(REPO, file) for file in ("tokenizer.json", "onnx/model_quantized.onnx"))
 
     import onnxruntime  # type: ignore[import-untyped]
     from tokenizers import Tokenizer

@@ -81,6 +81,7 @@ async def test_import_is_repeatable_and_export_gives_it_back(offline):
     ("fault", "cause"),
     [
         ({"time": "1/2/2026"}, "line 2: time"),
+        ({"time": "0001-01-01T00:00+02:00"}, "the year"),
         ({"role": "system"}, "line 2: role"),
         ({"id": "a"}, "the id 'a'"),
     ],

@@ -70,6 +70,17 @@ async def test_someone_who_opted_out_is_neither_stored_nor_answered(stage):
     await stage.ask(channel, author=shy)
     assert (await stage.discord.command(channel, shy, "/memory optout")).ephemeral
     assert await stage.ignores(channel, shy)
+    turn = {
+        "id": "1",
+        "role": "user",
+        "author": "Shy",
+        "author_id": shy.id,
+        "text": "hi",
+        "time": "2026-01-01",
+    }
+    await stage.familiar.import_history(
+        channel, [turn, turn | {"id": "2", "role": "assistant", "author_id": "0"}]
+    )
     assert await stage.familiar.history(channel) == []
     await stage.discord.command(channel, shy, "/memory optin")
     assert await stage.ask(channel, author=shy) == "Hello."

@@ -172,3 +172,47 @@ def test_deep_search_takes_three_rounds_at_most_and_stops_when_a_query_repeats(a
         assert ["SEARCH:" in call.text for call in world.calls_to("search")] == [True, True, False][:calls]
 
     play(act, "memory.deep_search = true")
+
+
+@scene(PROMPTLY)
+async def test_deleting_the_middle_of_three_facts_does_not_revive_the_first(world):
+    world.background_script = noting
+    said = []
+    for place in ("Oslo", "Rome", "Lima"):
+        said.append(world.say("Bob", f"I live in {place}"))
+        await sleep(30)
+    world.delete(said[1])
+    assert await homes(world, "Bob", HALL) == ["Home: Lima."]
+
+
+@scene(PROMPTLY)
+async def test_a_line_that_the_model_refuses_does_not_block_later_ones(world):
+    world.background_script = lambda request: (
+        [ModelError("refused")] if "vile" in request.messages[-1].content else noting(request)
+    )
+    for text in ("vile", "so", "well", "I live in Paris"):
+        world.say("Bob", text)
+    await sleep(2000)
+    assert await homes(world, "Bob", HALL) == ["Home: Paris."]
+
+
+@scene()
+async def test_what_is_deleted_during_a_decision_does_not_reach_the_reply(world):
+    secret = world.say("Bob", "Aria, my pin is 4321")
+    await sleep(5)
+    world.script = lambda request: [3, "YES"]
+    world.say("Cy", "hm")
+    await sleep(11)
+    world.delete(secret)
+    await sleep(9)
+    assert ["4321" in call.text for call in world.calls_to("reply")] == [True, False]
+
+
+@scene()
+async def test_deleting_the_message_being_answered_stops_the_rest_of_the_reply(world):
+    world.script = lambda _: ["One.\n\nTwo."]
+    secret = world.say("Bob", "Aria, my pin is 4321")
+    await sleep(1)
+    world.delete(secret)
+    await sleep(30)
+    assert world.landed() == [(0.8, "One.")]

@@ -6,11 +6,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from flows.commands.init import found_or_made
 from flows.config.environment import Environment
@@ -21,6 +21,7 @@ from operators.errors import FamiliarError
 from operators.messages import Author, Line
 from sinks.store.database import Database
 from sinks.store.history import HistoryStore
+from sinks.store.people import People
 
 MAX_LINE_CHARS = 1_000_000
 
@@ -39,6 +40,13 @@ class _Turn(BaseModel):
             lambda value: datetime.fromisoformat(value.strip() if isinstance(value, str) else "")
         ),
     ]
+
+    @field_validator("time")
+    @classmethod
+    def _in_range(cls, time: datetime) -> datetime:
+        if not 1970 <= time.year < 3000:
+            raise ValueError("the year must be from 1970 to 2999")
+        return time
 
     def line(self) -> Line:
         time = self.time if self.time.tzinfo else self.time.replace(tzinfo=UTC)
@@ -64,12 +72,27 @@ def import_(arguments: Namespace) -> None:
     if any(a > b for a, b in pairwise(line.time for line in lines if line.role == "user")):
         lines.sort(key=lambda line: line.time)
 
-    async def main(home: Home) -> int:
+    async def main(home: Home) -> None:
         async with Database(home.database) as database:
-            return await HistoryStore(database).add(arguments.channel, lines, unread=arguments.learn)
+            allowed = list(_without_opted_out(lines, await People(database).load()))
+            added = await HistoryStore(database).add(arguments.channel, allowed, unread=arguments.learn)
+        print(f"Imported {added} turns; {len(allowed) - added} were there already.", file=sys.stderr)
+        if left_out := len(lines) - len(allowed):
+            print(f"Left out {left_out} by, or in reply to, people who opted out.", file=sys.stderr)
 
-    added = asyncio.run(main(found_or_made(Environment.load())))
-    print(f"Imported {added} turns; {len(lines) - added} were there already.", file=sys.stderr)
+    asyncio.run(main(found_or_made(Environment.load())))
+
+
+def _without_opted_out(lines: list[Line], people: People) -> Iterator[Line]:
+    answers_them = False
+    for role, run in groupby(lines, lambda line: line.role):
+        turns = list(run)
+        if role == "user":
+            allowed = [line for line in turns if not people.has_opted_out(line.author.id)]
+            answers_them = len(allowed) < len(turns)
+            yield from allowed
+        elif not answers_them:
+            yield from turns
 
 
 def _read(path: Path) -> Iterator[Line]:

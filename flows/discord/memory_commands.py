@@ -68,4 +68,5 @@ class MemoryCommands(app_commands.Group, name="memory", description="What the fa
     async def _erase(self, person: str) -> None:
         for deleted in await self._memory.people.forget(person):
             self._enter(deleted)  # so that a reply being written to them is cancelled
+        await self._memory.people.forget(person)  # and a chunk of it that was leaving just then goes too
         await self._memory.people.scrub()

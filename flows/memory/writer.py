@@ -88,8 +88,10 @@ class Writer:
         self._report(Trouble(channel_id=channel_id, doing="writing memories", error=error))
 
     async def _read(self, channel_id: str) -> None:
-        size = max(1, BATCH_LINES >> self._failures[channel_id])  # a smaller question may go better
-        unread = await self._memory.facts.unread(channel_id, size)
+        # After failures, ask about less, and from each end in turn, in case one line is what the model refuses.
+        failures = self._failures[channel_id]
+        size = max(1, BATCH_LINES >> 2 * failures)
+        unread = await self._memory.facts.unread(channel_id, size, newest=failures % 2 == 1)
         reading = Reading(channel_id, Character(self._memory.config.name), unread)
         facts = reading.facts(await self._ask(reading.question())) if unread else []
         if await self._memory.facts.learn(

@@ -44,6 +44,7 @@ def decide(model: Model, history: History, chattiness: str, *, overlap: bool) ->
         if turn.address:
             return at_once(turn)
         turn.state.phase = "deciding"
+        revision = history.revision
         started, running = head_start(turn) if overlap else (turn, rx.empty())
 
         def go_on(verdict: Decided) -> bool:
@@ -52,7 +53,11 @@ def decide(model: Model, history: History, chattiness: str, *, overlap: bool) ->
             return verdict.speak
 
         verdicts = ask(turn).map(go_on)
-        return rx.merge(running, verdicts).take_while(bool).map(lambda _: started)
+        return (
+            rx.merge(running, verdicts)
+            .take_while(bool)
+            .map(lambda _: started if history.revision == revision else turn)
+        )
 
     def begin_composing(turn: Turn) -> None:
         turn.state.phase = "composing"

@@ -14,6 +14,7 @@ MAX_PENDING = 100  # history keeps the rest
 @dataclass(eq=False)
 class ChannelState:
     pending: list[Message] = field(default_factory=list)  # neither answered nor declined yet
+    answering: Collection[Message] = ()  # what the reply being delivered has settled
     phase: Literal["waiting", "deciding", "composing", "delivering"] = "waiting"
     restarts: int = 0
     bystander_restarts: int = 0
@@ -46,7 +47,8 @@ class ChannelState:
                 self.pending = [edited if old.id == edited.id else old for old in self.pending]
                 return [edited]
             case Deleted(ids=ids):
-                return self._remove(ids)
+                answered = self.answering if self.phase == "delivering" else ()
+                return self._remove(ids) or [message for message in answered if message.id in ids]
             case Hush():
                 return self._remove({message.id for message in self.pending})
 
@@ -54,7 +56,7 @@ class ChannelState:
         """A chunk has landed, perhaps after its turn was cancelled."""
         self.declines = 0
         if self.phase == "composing":
-            self.phase, self.cut_short = "delivering", False
+            self.phase, self.cut_short, self.answering = "delivering", False, seen
         self._settle(seen)
 
     def finish(self, seen: Collection[Message]) -> None:

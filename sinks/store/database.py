@@ -27,6 +27,7 @@ class Database:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._connection: sqlite3.Connection | None = None
         self._waiting = 0
+        self.revision = 0  # raised whenever something read earlier may no longer be used
 
     async def __aenter__(self) -> Self:
         await self.run(migrate)

@@ -31,19 +31,19 @@ class FactStore:
         """The channels with so many unread turns, or with some and none newer than the time."""
         query = """
             SELECT channel FROM lines INDEXED BY lines_unread WHERE unread GROUP BY channel
-            HAVING count(DISTINCT coalesce(turn, seq)) >= ? OR max(time_us) <= ?
+            HAVING count(DISTINCT coalesce(turn, seq)) >= ? OR max(max(time_us, unread)) <= ?
         """
         values = (turns, microseconds(idle_since))
         return await self._database.run(lambda db: [row[0] for row in db.execute(query, values)])
 
-    async def unread(self, channel_id: str, limit: int) -> list[Line]:
+    async def unread(self, channel_id: str, limit: int, *, newest: bool = False) -> list[Line]:
+        order = "DESC" if newest else "ASC"
         query = f"""
             SELECT {LINE} FROM lines INDEXED BY lines_unread WHERE unread AND channel = ?
-            ORDER BY position, seq LIMIT ?
+            ORDER BY position {order}, seq {order} LIMIT ?
         """
-        return await self._database.run(
-            lambda db: list(map(line_from, db.execute(query, (channel_id, limit))))
-        )
+        rows = await self._database.run(lambda db: db.execute(query, (channel_id, limit)).fetchall())
+        return list(map(line_from, reversed(rows) if newest else rows))
 
     async def about_person(self, audience: Collection[str], person_id: str, limit: int) -> list[Hit]:
         return await self._current("person_id = :who", audience, person_id, limit)

@@ -28,8 +28,13 @@ class HistoryStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    @property
+    def revision(self) -> int:
+        return self._database.revision
+
     def record(self, change: Input) -> None:
         """Queue the write and return, so that a slow disk never delays a cancellation."""
+        self._database.revision += isinstance(change, Edited | Deleted)
         self._database.post(lambda db: _apply(db, change), "storing a message")
 
     async def is_empty(self, channel_id: str) -> bool:
@@ -125,7 +130,7 @@ def _apply(db: sqlite3.Connection, change: Input) -> None:
             db.execute(_INSERT, _row(change.channel_id, Line.of(change), position))
         case Edited(message):
             db.execute(
-                "UPDATE lines SET text = ?1, unread = 1 WHERE channel = ?2 AND id = ?3 AND text != ?1",
+                "UPDATE lines SET text = ?1 WHERE channel = ?2 AND id = ?3 AND text != ?1",
                 (message.text, message.channel_id, message.id),
             )
         case Deleted(channel_id, ids):

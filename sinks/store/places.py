@@ -36,6 +36,7 @@ class Places:
             db.commit()
             self._unsure.discard(survey.server_id)
 
+        self._database.revision += 1
         self._database.post(write, "storing who can read the channels")
 
     async def audience(self, channel_id: str, links: Sequence[Collection[str]]) -> frozenset[str]:

@@ -19,7 +19,7 @@ CREATE TABLE lines (
     turn TEXT,  -- shared by the chunks of one reply
     answers TEXT,  -- a reply's: the ids of the people whom it answers, as a JSON list
     confirmed INTEGER NOT NULL DEFAULT 1,
-    unread INTEGER NOT NULL DEFAULT 0,  -- by the memory writer
+    unread INTEGER NOT NULL DEFAULT 0,  -- by the memory writer: 0, 1, or the time_us at which it became so again
     UNIQUE (channel, id)
 );
 CREATE INDEX lines_in_order ON lines (channel, position);
@@ -29,9 +29,13 @@ CREATE INDEX lines_unread ON lines (channel, position) WHERE unread;
 # Whatever is made from a line goes, by trigger, in the transaction that edits or deletes the line.
 _UNMAKE = """
     DELETE FROM summaries WHERE channel = old.channel AND old.position BETWEEN since AND through;
-    UPDATE lines SET unread = 1 WHERE seq IN (
+    UPDATE lines SET unread = strftime('%s') * 1000000 WHERE seq IN (
+        SELECT old.seq UNION
         SELECT line FROM fact_sources WHERE fact IN (SELECT fact FROM fact_sources WHERE line = old.seq)
     );
+    -- The reply may echo the old words, so nothing more is learned from it.
+    UPDATE lines SET unread = 0 WHERE channel = old.channel AND position = old.position AND role = 'assistant'
+        AND old.role = 'user';
     DELETE FROM facts WHERE id IN (SELECT fact FROM fact_sources WHERE line = old.seq);
 """
 _MEMORY = f"""
@@ -67,6 +71,8 @@ CREATE TRIGGER line_edited AFTER UPDATE OF text ON lines BEGIN {_UNMAKE} END;
 CREATE TRIGGER line_deleted AFTER DELETE ON lines BEGIN {_UNMAKE} END;
 CREATE TRIGGER fact_deleted AFTER DELETE ON facts BEGIN
     DELETE FROM fact_sources WHERE fact = old.id;
+    INSERT OR IGNORE INTO replacements SELECT a.older, b.newer FROM replacements a, replacements b
+        WHERE a.newer = old.id AND b.older = old.id;
     DELETE FROM replacements WHERE older = old.id OR newer = old.id;
 END;
 """

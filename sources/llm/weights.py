@@ -27,7 +27,7 @@ def gguf_path(name: str) -> Path:
     if (local := Path(name).expanduser()).is_file():
         return local
     if on_the_hub := _ON_THE_HUB.fullmatch(name):
-        return _download(on_the_hub[1], on_the_hub[2])
+        return download(on_the_hub[1], on_the_hub[2])
     if name.endswith(".gguf"):
         raise SettingsError(f"There is no model file {local.absolute()}. Mend LLM_MODEL or the slot's model.")
     raise SettingsError(
@@ -47,12 +47,12 @@ def starter_path() -> Path:
             from sources.llm.convert import smollm_to_gguf
 
             unfinished = target.with_suffix(".part")
-            smollm_to_gguf(lambda file: _download(STARTER_REPO, file), unfinished)
+            smollm_to_gguf(lambda file: download(STARTER_REPO, file), unfinished)
             unfinished.replace(target)
     return target
 
 
-def _download(repo: str, file: str) -> Path:
+def download(repo: str, file: str) -> Path:
     import huggingface_hub as hub
     from huggingface_hub.constants import HF_HUB_ETAG_TIMEOUT
     from huggingface_hub.utils.tqdm import tqdm
