@@ -1,0 +1,1 @@
+"""Hearing and speaking: ports, and the stages that take turns."""
