@@ -1,0 +1,1 @@
+"""Turn each speaker's audio into bursts of words."""
