@@ -1,0 +1,1 @@
+"""The synthesisers: Piper on this machine, and hosted ones."""

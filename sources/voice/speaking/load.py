@@ -1,0 +1,61 @@
+"""Makes the synthesiser that the settings ask for."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from operators.errors import ModelError, SettingsError
+from operators.voice.speech import Synthesiser
+from sources.voice.speaking.settings import SpeakingSettings
+from sources.voice.speaking.voices import DEFAULT_VOICE, voice_files
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def load_synthesiser(
+    settings: SpeakingSettings, language: str, secret: Callable[[str], str | None]
+) -> AsyncIterator[Synthesiser]:
+    """Fetch, load and warm it off the event loop, or raise a FamiliarError that says what to mend."""
+    if settings.synthesiser == "piper":
+        if not settings.voice and language not in ("", "auto") and not language.startswith("en"):
+            log.warning("The default voice speaks English. Set voice in [voice] to one for %r.", language)
+        files = await _fetch(settings.voice or DEFAULT_VOICE)
+        yield await asyncio.to_thread(_warm_piper, *files, settings.speed)
+        return
+    raise NotImplementedError
+
+
+async def _fetch(voice: str) -> tuple[Path, Path]:
+    """On a daemon thread, since a download cannot be cancelled and must not keep the process alive."""
+    files: Future[tuple[Path, Path]] = Future()
+    files.set_running_or_notify_cancel()
+
+    def fetch() -> None:
+        try:
+            files.set_result(voice_files(voice))
+        except Exception as error:
+            files.set_exception(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    return await asyncio.wrap_future(files)
+
+
+def _warm_piper(model: Path, config: Path, speed: float) -> Synthesiser:
+    try:
+        from sources.voice.speaking.piper import Piper
+
+        piper = Piper(model, config, speed)
+        piper.render("Hello there.")
+    except ImportError as error:
+        raise SettingsError(f"Speaking needs {error.name}. Install familiar-flow[voice].") from error
+    except Exception as error:  # the runtime's and the parsers' errors share no base
+        raise ModelError(
+            f"{model} is not a usable Piper voice ({type(error).__name__}). "
+            "Download it and its .onnx.json again, or change voice in [voice]."
+        ) from error
+    return piper
