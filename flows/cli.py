@@ -43,7 +43,13 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary).add_subparsers(required=True, metavar="COMMAND")
 
     chat = command(commands, "chat", "chat:chat", "talk in the terminal; piped input is one message a line")
-    chat.add_argument("--name", default="Friend", help="what the familiar calls you")
+    talk = command(commands, "talk", "talk:talk", "play a recording to the voice flow, in real time")
+    talk.add_argument("recording", type=Path, metavar="IN.wav")
+    talk.add_argument(
+        "--out", type=Path, required=True, metavar="OUT.wav", help="its voice, on the same timeline"
+    )
+    for each in (chat, talk):
+        each.add_argument("--name", default="Friend", help="what the familiar calls you")
     command(commands, "run", "run:run", "run on Discord")
     init = command(commands, "init", "init:init", "make a familiar")
     init.add_argument("id", nargs="?", metavar="ID", help="its folder's name")

@@ -1,51 +1,53 @@
 """The graph. Every medium runs this one flow, and differs only in what it passes in."""
 
+from collections.abc import Callable
+
 from reactivex import Observable
 
+from flows.media import Medium
 from flows.stages import Services, Stages
 from operators.bridge import at_once
 from operators.context.gather import gather
 from operators.context.processors import post_process, pre_process
 from operators.context.prompt import Prompt, prompt
 from operators.events import Landed
-from operators.messages import Input
+from operators.messages import Channel, Input
 from operators.model import Piece
-from operators.ports import Outbox
-from operators.text.chunk import chunk
 from operators.text.clean import clean
 from operators.turn.address import notice_names
 from operators.turn.channels import by_channel
 from operators.turn.conclude import conclude
 from operators.turn.decide import decide
 from operators.turn.hold import hold
-from operators.turn.pace import pace
 from operators.turn.retry import retry
 from operators.turn.state import ChannelState
 from operators.turn.trigger import trigger
 from operators.turn.turn import Turn
 
 
-def conversations(inputs: Observable[Input], services: Services, outbox: Outbox) -> Observable[Landed]:
+def conversations(
+    inputs: Observable[Input], services: Services, medium: Callable[[Channel], Medium]
+) -> Observable[Landed]:
     config, memory = services.config, services.memory
 
     def converse(channel_inputs: Observable[Input], state: ChannelState) -> Observable[Landed]:
         return (
             channel_inputs.do_action(memory.history.record)
             .pipe(hold(state, lambda channel: config.in_force(channel).limits))
-            .switch_map(lambda channel: turn(state, Stages.of(channel, services), outbox))
+            .switch_map(lambda channel: turn(state, Stages.of(channel, services), medium(channel)))
         )
 
     return inputs.filter(memory.may_hear).pipe(notice_names(config.names), by_channel(converse))
 
 
-def turn(state: ChannelState, stages: Stages, outbox: Outbox) -> Observable[Landed]:
+def turn(state: ChannelState, stages: Stages, medium: Medium) -> Observable[Landed]:
     settings, services = stages.settings, stages.services
 
     def weigh(turn: Turn) -> Observable[Landed]:
         deciding = decide(
             services.model, services.memory.history, settings.chattiness, overlap=not stages.pre_processors
         )
-        return at_once(turn).pipe(deciding).flat_map(answer).pipe(conclude(turn, outbox))
+        return at_once(turn).pipe(deciding).flat_map(answer).pipe(conclude(turn, medium.outbox))
 
     def answer(turn: Turn) -> Observable[Landed]:
         return (
@@ -53,16 +55,18 @@ def turn(state: ChannelState, stages: Stages, outbox: Outbox) -> Observable[Land
             .pipe(pre_process(stages.pre_processors), gather(settings.deadline_s))
             .pipe(prompt(settings.limits.prompt_tokens))
             .flat_map(write)
-            .pipe(pace(turn, outbox, settings.typing_simulation))
+            .pipe(medium.deliver(turn, settings))
         )
 
     def write(prompt: Prompt) -> Observable[Piece]:
         return services.model(prompt.request).pipe(
             clean(prompt.turn.character.names, () if settings.narrator else prompt.speakers),
             post_process(prompt.turn, stages.post_processors),
-            chunk(settings.typing_simulation.split_threshold),
+            medium.split(settings),
             retry(prompt.turn),
         )
 
-    reasons = trigger(state, settings.interjection, settings.text_lull_timeout)
+    reasons = medium.ready().flat_map(
+        lambda _: trigger(state, settings.interjection, settings.text_lull_timeout)
+    )
     return reasons.map(lambda reason: stages.begin(reason, state)).flat_map(weigh)

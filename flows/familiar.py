@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from reactivex import Observable
 from reactivex.subject import Subject
@@ -11,11 +12,13 @@ from flows.config.config import Config
 from flows.config.environment import Environment, secret
 from flows.conversation import conversations
 from flows.life import Life
+from flows.media import Text
 from flows.memory.background import remember_in_background
 from flows.memory.index import keep_indexed, open_index
 from flows.memory.memory import Memory
 from flows.persona import Persona
 from flows.stages import Services, Stages
+from flows.voice.rooms import Rooms
 from operators.bridge import LoopScheduler
 from operators.context.prompt import pack, system_message
 from operators.events import Event, Report
@@ -38,6 +41,8 @@ class Familiar:
     services: Services
     models: Models
     events: Observable[Event]
+    inputs: Subject[Input]  # every source feeds this
+    rooms: Rooms
 
     @classmethod
     async def open(
@@ -57,7 +62,8 @@ class Familiar:
             environment, config, life.scheduler, events.on_next, starter_fallback=starter_fallback
         )
         await life.closing.enter_async_context(models)
-        return cls(life, Services(config, persona, memory, models, events.on_next), models, events)
+        services, inputs = Services(config, persona, memory, models, events.on_next), Subject[Input]()
+        return cls(life, services, models, events, inputs, Rooms(life, services, inputs.on_next))
 
     async def wake(self, channel: Channel) -> None:
         """Load the embedded model, if any, have it read how the channel's prompts begin, and start the services."""
@@ -81,7 +87,10 @@ class Familiar:
         """At shutdown the flow is disposed, then its sends drain, and only then does what came before close."""
         outbox = TextOutbox(platform, self.services.memory.history, self.life.scheduler)
         self.life.closing.push_async_callback(outbox.drain, DRAIN_S)
-        self.life.subscribe(conversations(inputs, self.services, outbox))
+        self.life.subscribe(
+            conversations(self.inputs, self.services, partial(self.rooms.medium, text=Text(outbox)))
+        )
+        self.life.subscribe(inputs.do_action(self.inputs.on_next))
 
 
 def make_models(

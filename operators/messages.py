@@ -56,8 +56,8 @@ class Deleted:
 
 
 @dataclass(frozen=True, slots=True)
-class Hush:
-    """Stop the turn in flight, and owe nothing for what has been said."""
+class Interrupt:
+    """Stop the turn in flight: someone is speaking, though their words are not known yet."""
 
     channel: Channel
 
@@ -66,7 +66,13 @@ class Hush:
         return self.channel.id
 
 
-Input: TypeAlias = Message | Edited | Deleted | Hush
+@dataclass(frozen=True, slots=True)
+class Hush(Interrupt):
+    """Stop the turn in flight, and owe nothing for what has been said."""
+
+
+# A Message with the id of an earlier one replaces it, and awaits an answer anew.
+Input: TypeAlias = Message | Edited | Deleted | Interrupt
 
 
 @dataclass(frozen=True, slots=True)

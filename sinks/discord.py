@@ -38,6 +38,8 @@ class DiscordPlatform:
                 del self._typing[channel.id]
 
     async def show_failure(self, message: Message) -> None:
+        if not message.id.isdigit():  # it was spoken
+            return
         marked = self._target(message.channel).get_partial_message(int(message.id))
         await self._uncancelled(marked.add_reaction(FAILURE_MARK))
 

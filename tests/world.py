@@ -15,6 +15,7 @@ from flows.config.config import Config
 from flows.config.home import Home
 from flows.conversation import conversations
 from flows.life import Life
+from flows.media import Text
 from flows.memory.background import remember_in_background
 from flows.memory.index import open_index
 from flows.memory.memory import Memory
@@ -163,9 +164,8 @@ def play(scene: Callable[[World], Awaitable[None]], settings="", files=None):
                 services = Services(config, Persona(config), world.memory, world.model, events.on_next)
                 remember_in_background(life, services, events, world.clock)
                 life.closing.push_async_callback(asyncio.sleep, 5)
-                life.subscribe(
-                    conversations(world.inputs, services, TextOutbox(world, world.history, life.scheduler))
-                )
+                world.config, world.medium = config, Text(TextOutbox(world, world.history, life.scheduler))
+                life.subscribe(conversations(world.inputs, services, lambda _: world.medium))
                 await scene(world)
             assert life.error is None
             assert asyncio.all_tasks() == {asyncio.current_task()}

@@ -12,6 +12,7 @@ class Config:
     def __init__(self, home: Home) -> None:
         """Read every file once, and raise SettingsError for the first that is wrong."""
         self.home = home
+        self.overrides: dict[str, ChannelFile] = {}  # a last layer, for as long as a call lasts
         self._defaults = CharacterFile()
         self._character = Watched(lambda path: read_toml(path, CharacterFile), strict=True)
         self._channels = Watched(lambda path: read_toml(path, ChannelFile), strict=True)
@@ -50,4 +51,4 @@ class Config:
 
     def _layers(self, channel: Channel) -> list[ChannelFile]:
         paths = (self.home.channel_file(each) for each in (channel.parent_id, channel.id) if each)
-        return [layer for layer in map(self._channels.get, paths) if layer]
+        return [layer for layer in (*map(self._channels.get, paths), self.overrides.get(channel.id)) if layer]

@@ -9,7 +9,10 @@ from operators.settings import Settings
 from operators.turn.hold import Patience
 from operators.turn.pace import TypingSimulation
 from operators.turn.trigger import Interjection
+from operators.voice.floor import TurnTaking
 from sources.llm.slots import Slot
+from sources.voice.hearing.settings import HearingSettings
+from sources.voice.speaking.settings import SpeakingSettings
 
 SlotName = Literal["reply", "decision", "summary", "memory", "search", "thinking", "style"]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
@@ -31,6 +34,10 @@ class Memory(Settings):
     write_after_turns: int = Field(50, ge=1)
     write_after_idle_s: float = Field(1800, ge=0, le=10**8)
     deep_search: bool = False
+
+
+class VoiceSettings(TurnTaking, HearingSettings, SpeakingSettings):
+    pass
 
 
 class Flow(Settings):
@@ -60,6 +67,7 @@ class CharacterFile(Shared):
     operators: tuple[UserId, ...] = ()
     open_dms: bool = False
     memory: Memory = Field(default_factory=Memory)
+    voice: VoiceSettings = Field(default_factory=VoiceSettings)
     llm: dict[SlotName, Slot] = Field(default_factory=dict)
 
 

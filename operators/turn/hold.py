@@ -7,7 +7,7 @@ from pydantic import Field
 from reactivex import Observable, abc
 
 from operators.bridge import Operator, at_once, seconds
-from operators.messages import Channel, Deleted, Hush, Input, Message
+from operators.messages import Channel, Deleted, Input, Interrupt, Message
 from operators.settings import Settings
 from operators.turn.state import ChannelState
 
@@ -28,9 +28,9 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
     def apply(inputs: Observable[Input], scheduler: abc.SchedulerBase) -> Observable[Channel]:
         release_at: float | None = None
 
-        def wait(change: Input, touched: list[Message]) -> Observable[Message | Hush]:
+        def wait(change: Input, touched: list[Message]) -> Observable[Message | Interrupt]:
             nonlocal release_at
-            if isinstance(change, Hush):
+            if isinstance(change, Interrupt):
                 return at_once(change)
             limits = patience(touched[-1].channel)
             if not _is_protected(state, limits) or _cannot_wait(state, change, touched):
@@ -40,7 +40,7 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
             patience_ends = rx.timer(max(0.0, release_at - seconds(scheduler)))
             return state.settled.take_until(patience_ends).take(1).to_list().map(lambda _: touched[-1])
 
-        def release(cause: Message | Hush) -> Channel:
+        def release(cause: Message | Interrupt) -> Channel:
             nonlocal release_at
             release_at = None
             if isinstance(cause, Message):
@@ -48,7 +48,7 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
             return cause.channel
 
         taken = inputs.map(lambda change: (change, state.take(change)))
-        relevant = taken.filter(lambda pair: isinstance(pair[0], Hush) or bool(pair[1]))
+        relevant = taken.filter(lambda pair: isinstance(pair[0], Interrupt) or bool(pair[1]))
         return relevant.switch_map(lambda pair: wait(*pair)).map(release)
 
     return lambda inputs: rx.defer(lambda scheduler: apply(inputs, scheduler))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from reactivex.subject import BehaviorSubject, Subject
 
-from operators.messages import Deleted, Edited, Hush, Input, Message
+from operators.messages import Deleted, Edited, Hush, Input, Interrupt, Message
 
 MAX_PENDING = 100  # history keeps the rest
 
@@ -37,7 +37,10 @@ class ChannelState:
         """Apply an input to the pending messages, and return those that it added, changed or removed."""
         match change:
             case Message():
-                self.pending.append(change)
+                if any(old.id == change.id for old in self.pending):
+                    self.pending = [change if old.id == change.id else old for old in self.pending]
+                else:
+                    self.pending.append(change)
                 if len(self.pending) > MAX_PENDING:
                     self.pending.remove(min(self.pending[:-1], key=lambda message: message.addressed))
                 return [change]
@@ -51,6 +54,9 @@ class ChannelState:
                 return self._remove(ids) or [message for message in answered if message.id in ids]
             case Hush():
                 return self._remove({message.id for message in self.pending})
+            case Interrupt():
+                self.cut_short |= self.phase in ("composing", "delivering")
+                return []
 
     def land(self, seen: Collection[Message]) -> None:
         """A chunk has landed, perhaps after its turn was cancelled."""

@@ -18,9 +18,10 @@ FAMILIAR_ID = "familiar"  # the author id of its own lines
 IMPORT_BATCH = 2000  # lines a transaction, so that a running familiar can write in between
 
 _INSERT = f"""
-    INSERT OR IGNORE INTO lines (channel, {LINE}, unread, answers, turn, confirmed)
+    INSERT INTO lines (channel, {LINE}, unread, answers, turn, confirmed)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 """
+_UPSERT = _INSERT + "ON CONFLICT (channel, id) DO UPDATE SET text = excluded.text WHERE text != excluded.text"
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -53,14 +54,11 @@ class HistoryStore:
 
     async def stage(self, turn: Turn, nonce: str, text: str) -> None:
         """Write a chunk down before it is sent, so that a crash cannot lose one that landed."""
+        await self._database.run(lambda db: _write_reply(db, turn, nonce, text, turn.id))
 
-        def write(db: sqlite3.Connection) -> None:
-            line = Line(nonce, "assistant", Author(FAMILIAR_ID, turn.character.name), text, datetime.now(UTC))
-            position = _position(db, turn.messages[-1])
-            answers = {message.author.id for message in turn.messages}
-            db.execute(_INSERT, _row(turn.channel.id, line, position, answers=answers, turn_id=turn.id))
-
-        await self._database.run(write)
+    def record_speech(self, turn: Turn, line_id: str, heard: str) -> None:
+        """Write down, or extend, as much of a spoken reply as was heard."""
+        self._database.post(lambda db: _write_reply(db, turn, line_id, heard, None), "storing speech")
 
     async def confirm(self, turn: Turn, nonce: str, message_id: str) -> None:
         update = "UPDATE OR REPLACE lines SET id = ?, confirmed = 1 WHERE channel = ? AND id = ?"
@@ -83,7 +81,9 @@ class HistoryStore:
         added = 0
         for _ in range(0, len(lines), IMPORT_BATCH):
             added += await self._database.run(
-                lambda db: db.executemany(_INSERT, islice(ordered, IMPORT_BATCH)).rowcount
+                lambda db: (
+                    db.executemany(_INSERT + "ON CONFLICT DO NOTHING", islice(ordered, IMPORT_BATCH)).rowcount
+                )
             )
         return added
 
@@ -127,7 +127,7 @@ def _apply(db: sqlite3.Connection, change: Input) -> None:
     match change:
         case Message():
             position = max(microseconds(change.time), _last_position(db, change.channel_id) + 1)
-            db.execute(_INSERT, _row(change.channel_id, Line.of(change), position))
+            db.execute(_UPSERT, _row(change.channel_id, Line.of(change), position))
         case Edited(message):
             db.execute(
                 "UPDATE lines SET text = ?1 WHERE channel = ?2 AND id = ?3 AND text != ?1",
@@ -137,6 +137,13 @@ def _apply(db: sqlite3.Connection, change: Input) -> None:
             db.executemany(
                 "DELETE FROM lines WHERE channel = ? AND id = ?", [(channel_id, each) for each in ids]
             )
+
+
+def _write_reply(db: sqlite3.Connection, turn: Turn, line_id: str, text: str, turn_id: str | None) -> None:
+    line = Line(line_id, "assistant", Author(FAMILIAR_ID, turn.character.name), text, datetime.now(UTC))
+    answers = {message.author.id for message in turn.messages}
+    position = _position(db, turn.messages[-1])
+    db.execute(_UPSERT, _row(turn.channel.id, line, position, answers=answers, turn_id=turn_id))
 
 
 def _row(

@@ -1,0 +1,107 @@
+"""Deliver a reply by voice."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import reactivex as rx
+from reactivex import Notification, Observable, abc
+from reactivex.disposable import CompositeDisposable, SerialDisposable
+from reactivex.notification import OnError, OnNext
+from reactivex.subject import Subject
+
+from operators.bridge import Operator, from_call
+from operators.errors import ModelError
+from operators.events import Landed, Trouble
+from operators.model import Piece
+from operators.ports import Outbox
+from operators.text.chunk import split
+from operators.turn.turn import Turn
+from operators.voice.speech import Speech, Synthesiser
+
+AHEAD_S = 4.0  # audio made beyond this may well be cancelled unheard
+
+
+class Performance(Protocol):
+    """One reply's audio on its way out."""
+
+    def add(self, words: Sequence[str], speech: Speech) -> None: ...
+
+    async def down_to(self, seconds: float) -> None:
+        """Wait until no more than so much is left to play."""
+
+    async def finish(self) -> None:
+        """Wait until all is played and nobody holds the floor, then stop."""
+
+    def stop(self) -> None:
+        """Fall silent, and record the words that were heard."""
+
+
+class Mouth(Protocol):
+    @property
+    def is_speaking(self) -> bool:
+        """A reply has begun to sound and has not ended, though it may be paused."""
+
+    def hold(self, held: bool) -> None:
+        """Pause, or keep from starting; then go on from the start of the word."""
+
+    def begin(self, turn: Turn) -> Performance: ...
+
+
+def speak(turn: Turn, synthesiser: Synthesiser, mouth: Mouth, outbox: Outbox) -> Operator[Piece, Landed]:
+    """Synthesise each clause a little ahead of playback. Disposal or a Retract stops the voice.
+
+    An error waits behind the clauses before it. If synthesis fails, the rest of the reply goes to the outbox as text.
+    """
+
+    def perform(clauses: Observable[str]) -> Observable[Landed]:
+        performance = mouth.begin(turn)
+        unspoken: list[str] = []
+
+        async def say(clause: str) -> list[str]:
+            if not unspoken:
+                await performance.down_to(AHEAD_S)
+                try:
+                    performance.add(clause.split(), await synthesiser.synthesise(clause))
+                    return []
+                except ModelError as error:
+                    turn.report(Trouble(doing="speaking", error=error))
+            unspoken.append(clause)
+            return []
+
+        async def finish() -> list[str]:
+            await performance.finish()
+            return split(" ".join(unspoken), None)
+
+        def step(item: Notification[str]) -> Observable[Landed]:
+            texts = from_call(lambda: say(item.value) if isinstance(item, OnNext) else finish())
+            posted = texts.flat_map(rx.from_iterable).concat_map(lambda text: outbox.send(turn, text, None))
+            return posted.concat(rx.throw(item.exception)) if isinstance(item, OnError) else posted
+
+        return clauses.materialize().concat_map(step).finally_action(performance.stop)
+
+    return _by_draft(perform)
+
+
+def _by_draft(deliver: Operator[str, Landed]) -> Operator[Piece, Landed]:
+    """Deliver the text, and begin again at each Retract."""
+
+    def apply(pieces: Observable[Piece]) -> Observable[Landed]:
+        def subscribe(
+            observer: abc.ObserverBase[Landed], scheduler: abc.SchedulerBase | None
+        ) -> abc.DisposableBase:
+            delivery, shared = SerialDisposable(), Subject[Piece]()
+
+            def begin() -> None:
+                delivery.disposable = CompositeDisposable()  # the old draft stops before the new one begins
+                delivery.disposable = deliver(shared.map(str)).subscribe(observer, scheduler=scheduler)
+
+            def take(piece: Piece) -> None:
+                shared.on_next(piece) if isinstance(piece, str) else begin()
+
+            begin()
+            source = pieces.subscribe(take, shared.on_error, shared.on_completed, scheduler=scheduler)
+            return CompositeDisposable(source, delivery)
+
+        return Observable(subscribe)
+
+    return apply
