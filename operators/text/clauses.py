@@ -1,14 +1,12 @@
 """Splits a streaming reply into the clauses that are spoken one after another."""
 
-from functools import lru_cache
-
 import regex
 
 from operators.bridge import Operator
 from operators.model import Piece
 from operators.text.cap import JOINS_PREVIOUS
 from operators.text.incremental import Processor, incrementally
-from operators.text.sentences import is_stop, sentence_starts
+from operators.text.sentences import is_stop
 from operators.text.speakable import Speakable
 
 FIRST_WORDS = 4
@@ -23,6 +21,10 @@ _LEFTOVERS = regex.compile(r"^(?:\W+\s|(?:[\s\p{Pe}\p{Pf}\p{Terminal_Punctuation
 _ENDING = regex.compile(
     r"(?r)(?P<word>\w*)(?P<mark>[\p{Terminal_Punctuation}…—–]|(?<= )-(?= )|--)"
     r"(?P<gap>[\"'\p{Pe}\p{Pf}]* )?"
+)
+# With no next word to go by, only what seldom ends a sentence counts: "No." and "OK." must not wait.
+_ABBREVIATION = regex.compile(
+    r"\p{Cased}|Mrs?|Ms|Mx|Dra?|Prof|St|Mt|Sra?|Jr|Capt|Lt|Sgt|Col|Gen|Rev|Ph|Mme|Mlle|Hr|Fr|Nr|vs|etc|approx|bzw"
 )
 _MAY_CUT_BEFORE = regex.compile(rf"(?!{JOINS_PREVIOUS}){_UNSPACED}")
 _OPENS_PHRASE = regex.compile(
@@ -109,18 +111,10 @@ def _leans(text: str) -> bool:
 def _ends_clause(ending: regex.Match[str], *, at_once: bool) -> bool:
     """Whether a mark is a break. After a digit, only the space that follows can tell."""
     word, mark = ending["word"], ending["mark"]
-    if mark == "." and _is_abbreviation(word):
+    if mark == "." and _ABBREVIATION.fullmatch(word):
         return False
     if ending["gap"]:
         return True
     if word[-1:].isdigit() or (not word and mark in ".:"):
         return mark in "。！？"
     return at_once or mark in "—。！？、，；"
-
-
-@lru_cache(maxsize=1024)
-def _is_abbreviation(word: str) -> bool:
-    if not word.isalpha() or word.lower() == "no":
-        return False
-    is_initial = len(word) == 1 and word.lower() != word.upper()
-    return is_initial or not any(sentence_starts(f"and then {word}. Name", complete=True))

@@ -5,11 +5,15 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
 from operators.errors import ModelError, SettingsError
 from operators.voice.speech import Synthesiser
+from sources.llm.connections import Connections
+from sources.voice.speaking.cartesia import CARTESIA, Cartesia
+from sources.voice.speaking.openai import OPENAI, OpenAiSpeech
+from sources.voice.speaking.service import Service
 from sources.voice.speaking.settings import SpeakingSettings
 from sources.voice.speaking.voices import DEFAULT_VOICE, voice_files
 
@@ -22,12 +26,21 @@ async def load_synthesiser(
 ) -> AsyncIterator[Synthesiser]:
     """Fetch, load and warm it off the event loop, or raise a FamiliarError that says what to mend."""
     if settings.synthesiser == "piper":
-        if not settings.voice and language not in ("", "auto") and not language.startswith("en"):
+        if not settings.voice and not language.startswith("en"):
             log.warning("The default voice speaks English. Set voice in [voice] to one for %r.", language)
         files = await _fetch(settings.voice or DEFAULT_VOICE)
         yield await asyncio.to_thread(_warm_piper, *files, settings.speed)
         return
-    raise NotImplementedError
+    is_cartesia = settings.synthesiser == "cartesia"
+    if is_cartesia and not settings.voice:
+        raise SettingsError("Cartesia has no default voice. Set voice in [voice] to the id of one.")
+    endpoint = (CARTESIA if is_cartesia else OPENAI).endpoint(settings, secret)
+    async with aclosing(await asyncio.to_thread(Connections)) as connections:
+        service = Service(endpoint, connections, settings.synthesiser_timeout_s)
+        if is_cartesia and settings.voice:
+            yield Cartesia(service, settings.voice, settings.speed, language)
+        else:
+            yield OpenAiSpeech(service, settings.voice, settings.speed)
 
 
 async def _fetch(voice: str) -> tuple[Path, Path]:
