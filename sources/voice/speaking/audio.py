@@ -50,7 +50,7 @@ def to_pcm(samples: Samples, rate: int, new_rate: int) -> bytes:
 
 
 def from_pcm(pcm: bytes) -> Samples:
-    return np.divide(np.frombuffer(pcm, "<i2", len(pcm) // 2), 32768).astype(np.float32)
+    return np.asarray(np.frombuffer(pcm, "<i2", len(pcm) // 2) / 32768, np.float32)
 
 
 def _resampled(samples: Samples, rate: int, new_rate: int) -> Samples:
