@@ -17,8 +17,8 @@ class HearingSettings(Settings):
     transcriber_timeout_s: float = Field(default=10, gt=0)
     speech_threshold: float = Field(default=0.5, gt=0, lt=1)  # how sure the detector must be of a voice
     pause_s: float = Field(default=0.06, gt=0, le=5)  # the silence after which a burst is transcribed
-    finished_s: float = Field(default=0.55, gt=0, le=10)  # the silence that ends a complete sentence
-    unfinished_s: float = Field(default=1.3, gt=0, le=10)  # and one that breaks off
+    finished_s: float = Field(default=0.55, gt=0, le=5)  # the silence that ends a complete sentence
+    unfinished_s: float = Field(default=1.3, gt=0, le=5)  # and one that breaks off
 
     @field_serializer("transcriber_url", when_used="json-unless-none")
     def _without_credentials(self, url: str) -> str:

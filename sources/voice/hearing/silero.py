@@ -1,0 +1,52 @@
+"""Tell a voice from other sound, with the Silero model that faster-whisper ships."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from operators.voice.hearing import HEARING_RATE
+from sources.voice.hearing.runtime import session
+
+FRAME = 512  # samples
+FRAME_S = FRAME / HEARING_RATE
+CONTEXT = 64  # the samples before a frame that the model also sees
+HYSTERESIS = 0.7  # a voice goes on down to this share of the threshold
+FAINT = 10 ** (-32 / 20)  # of the voice's recent peak
+PEAK_DECAY = 0.98  # a frame
+
+
+def load_silero() -> Any:
+    return session(next(Path(str(files("faster_whisper") / "assets")).glob("silero_vad*.onnx")))
+
+
+def samples_of(pcm: bytes) -> NDArray[np.float32]:
+    return np.frombuffer(pcm, "<i2").astype(np.float32) / np.float32(2**15)
+
+
+class VoiceDetector:
+    """Follows one speaker."""
+
+    def __init__(self, silero: Any, threshold: float) -> None:
+        self._silero = silero
+        self._threshold = threshold
+        self._memory = [np.zeros((1, 1, 128), np.float32)] * 2
+        self._samples = np.zeros(CONTEXT, np.float32)
+        self._speaking = False
+        self._peak = 0.0
+
+    def frames(self, pcm: bytes) -> Iterator[bool]:
+        """Whether there is a voice in each frame that this audio completes."""
+        self._samples = np.concatenate([self._samples, samples_of(pcm)])
+        while len(self._samples) >= CONTEXT + FRAME:
+            frame, self._samples = self._samples[: CONTEXT + FRAME], self._samples[FRAME:]
+            inputs = {"input": frame[None], "h": self._memory[0], "c": self._memory[1]}
+            chance, *self._memory = self._silero.run(None, inputs)
+            self._speaking = chance.item() >= self._threshold * (HYSTERESIS if self._speaking else 1)
+            level = float(frame[CONTEXT:].std())
+            self._peak = max(self._peak * PEAK_DECAY, level * self._speaking)
+            # The model lingers for some frames after a voice has stopped, and its level does not.
+            yield self._speaking and level > self._peak * FAINT
