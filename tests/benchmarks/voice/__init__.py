@@ -1,0 +1,1 @@
+"""The familiar beside Pipecat, measured from the outside on one recording."""
