@@ -16,9 +16,12 @@ from sources.voice.hearing.silero import FRAME_S
 
 BYTES_PER_S = 2 * HEARING_RATE
 VOICED_EVERY = 3  # frames
+MIN_WORD_FRAMES = 3  # anything shorter is a click
 LONG_S = 22  # from here on, any pause ends a burst
 MAX_S = 28  # Whisper takes 30
-HEAD_START_S = 0.55  # a text that breaks off is told this long before its burst ends, for a reply to be prepared
+HEAD_START_S = (
+    0.55  # a text that breaks off is told this long before its burst ends, for a reply to be prepared
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +33,9 @@ class Surroundings:
 
 
 class Burst:
-    def __init__(self, speaker: Author, dictation: Dictation, around: Surroundings, before: "Burst | None") -> None:
+    def __init__(
+        self, speaker: Author, dictation: Dictation, around: Surroundings, before: "Burst | None"
+    ) -> None:
         """A burst tells nothing until the speaker's one `before` has finished."""
         self.is_open = True  # to more audio
         self.over = asyncio.Event()
@@ -52,14 +57,13 @@ class Burst:
         self._quiet_s = 0 if is_voiced else self._quiet_s + FRAME_S
         if is_voiced:
             self._go_on()
-        if self._quiet_s >= self._around.settings.pause_s or self._length_s >= MAX_S:
+        if self._quiet_s >= self._around.settings.pause_in_force_s or self._length_s >= MAX_S:
             self.pause()
 
     def pause(self, unheard_s: float = 0) -> None:
         """Start to end, unless the voice comes back. `unheard_s` is how long no audio has come."""
-        if self._length_s >= LONG_S and not self._ending:
-            self.is_open = False
-        if not self._ending:
+        if not self._ending and self.is_open:
+            self.is_open = self._length_s < LONG_S
             scheduler = self._around.scheduler
             self._ending = scheduler.spawn(self._end(seconds(scheduler) - self._quiet_s - unheard_s))
 
@@ -74,11 +78,8 @@ class Burst:
         if self._ending:
             self._ending.cancel()
             self._ending = None
-        if self._before and not self._before.over.is_set():
-            return
-        self._before = None
         self._voiced_frames += 1
-        if self._voiced_frames % VOICED_EVERY == 1:
+        if self._voiced_frames % VOICED_EVERY == 1 and (not self._before or self._before.over.is_set()):
             self._around.emit(Voiced(self._speaker, self._voiced_frames * FRAME_S))
 
     async def _end(self, quiet_since: float) -> None:
@@ -90,8 +91,6 @@ class Burst:
         if self.is_open and breaks_off(reading, settings.language):
             wait_s = settings.unfinished_s
             await self._until(quiet_since + wait_s - HEAD_START_S)
-        if self._voiced_frames == 0:
-            self._around.emit(Voiced(self._speaker, FRAME_S))
         if reading.text != self._told:
             self._told = reading.text
             self._around.emit(Transcribed(self._speaker, reading.text))
@@ -100,6 +99,8 @@ class Burst:
 
     async def _read(self) -> Reading:
         """If the transcriber fails, what it last made out stands."""
+        if self._voiced_frames < MIN_WORD_FRAMES:
+            return Reading("")
         try:
             reading = await self._dictation.read()
         except ModelError as error:

@@ -19,7 +19,11 @@ def whisper_to_ctranslate2(fetch: Callable[[str], Path], target: Path) -> None:
         json.loads(fetch(f"{name}.json").read_bytes()) for name in ("config", "generation_config")
     )
     spec = WhisperSpec(
-        *(shape[f"{half}_{size}"] for half in ("encoder", "decoder") for size in ("layers", "attention_heads"))
+        *(
+            shape[f"{half}_{size}"]
+            for half in ("encoder", "decoder")
+            for size in ("layers", "attention_heads")
+        )
     )
     _fill(spec, load_file(fetch("model.safetensors")))
     tokenizer = Tokenizer.from_file(str(fetch("tokenizer.json")))

@@ -1,7 +1,6 @@
 """Load the engines for hearing once, and give each call an ear."""
 
 import asyncio
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
@@ -9,13 +8,17 @@ from typing import Any, Self
 from reactivex import Observable, Subject
 
 from operators.bridge import LoopScheduler, seconds
-from operators.errors import FamiliarError, ModelError
+from operators.errors import FamiliarError
 from operators.events import Report
 from operators.messages import Author
 from operators.voice.hearing import Heard
-from operators.voice.transcriber import Dictation, Transcriber
-from sources.voice.hearing.burst import BYTES_PER_S, Surroundings
+from operators.voice.transcriber import Transcriber
+from sources.llm.connections import Connections
+from sources.voice.hearing.burst import Surroundings
+from sources.voice.hearing.deepgram import DEEPGRAM, Deepgram
 from sources.voice.hearing.listener import Listener
+from sources.voice.hearing.openai import OPENAI, OpenAiTranscriber
+from sources.voice.hearing.service import Service
 from sources.voice.hearing.settings import HearingSettings
 from sources.voice.hearing.silero import VoiceDetector, load_silero
 from sources.voice.hearing.weights import whisper_folder
@@ -24,7 +27,9 @@ FORGET_AFTER_S = 120  # a speaker who sends no audio
 
 
 class Ear:
-    def __init__(self, listen: Callable[[Callable[[Heard], None]], Listener], scheduler: LoopScheduler) -> None:
+    def __init__(
+        self, listen: Callable[[Callable[[Heard], None]], Listener], scheduler: LoopScheduler
+    ) -> None:
         self._listen = listen
         self._scheduler = scheduler
         self._listeners: dict[str, Listener] = {}
@@ -53,7 +58,12 @@ class Ear:
 
 class Hearing:
     def __init__(
-        self, settings: HearingSettings, silero: Any, transcriber: Transcriber, scheduler: LoopScheduler, report: Report
+        self,
+        settings: HearingSettings,
+        silero: Any,
+        transcriber: Transcriber,
+        scheduler: LoopScheduler,
+        report: Report,
     ) -> None:
         self._settings = settings
         self._silero = silero
@@ -63,7 +73,11 @@ class Hearing:
 
     @classmethod
     async def load(
-        cls, settings: HearingSettings, secret: Callable[[str], str | None], scheduler: LoopScheduler, report: Report
+        cls,
+        settings: HearingSettings,
+        secret: Callable[[str], str | None],
+        scheduler: LoopScheduler,
+        report: Report,
     ) -> Self:
         """Fetch, load and warm the engines, off the event loop."""
         try:
@@ -94,6 +108,10 @@ class Hearing:
 async def _transcriber(
     settings: HearingSettings, secret: Callable[[str], str | None], scheduler: LoopScheduler
 ) -> Transcriber:
+    if settings.transcriber == "openai":
+        return OpenAiTranscriber(Service.of(OPENAI, settings, secret), await asyncio.to_thread(Connections))
+    if settings.transcriber == "deepgram":
+        return Deepgram(Service.of(DEEPGRAM, settings, secret), scheduler)
     folder = await whisper_folder(settings.transcriber_model or "base")
 
     def load() -> Transcriber:

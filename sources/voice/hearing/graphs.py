@@ -41,7 +41,9 @@ def decoder(tensors: Tensors, shape: Mapping[str, Any], banned: Sequence[int]) -
     state = graph.op("Add", graph.embed("decoder", "tokens"), graph.embed("decoder", "positions"))
     for n in range(shape["decoder_layers"]):
         layer = f"decoder.layers.{n}"
-        past, heard = ([graph.input(f"{kind}{2 * n + half}") for half in (0, 1)] for kind in ("past", "heard"))
+        past, heard = (
+            [graph.input(f"{kind}{2 * n + half}") for half in (0, 1)] for kind in ("past", "heard")
+        )
         state = graph.attend(state, f"{layer}.self_attn", past=past)
         state = graph.feed_forward(graph.attend(state, f"{layer}.encoder_attn", heard=heard), layer)
     penalties = np.zeros(shape["vocab_size"], np.float32)
@@ -92,7 +94,9 @@ class _Graph:
         return self.op("Cast", rows, to=TensorProto.FLOAT)
 
     def norm(self, state: str, name: str) -> str:
-        return self.op("LayerNormalization", state, self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias"))
+        return self.op(
+            "LayerNormalization", state, self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
+        )
 
     def linear(self, state: str, name: str) -> str:
         """Each frame is rounded on a scale of its own, since one for all lets a few outliers blur the rest."""
@@ -100,7 +104,9 @@ class _Graph:
         scales = np.abs(weights).max(axis=1).clip(1e-9) / 127
         rounded = np.rint(weights.T / scales).astype(np.int8)
         peaks = self.op("ReduceMax", self.op("Abs", state), np.array([-1], np.int64))
-        product = self.op("DynamicQuantizeMatMul", self.op("Div", state, peaks), rounded, scales, domain=RUNTIME)
+        product = self.op(
+            "DynamicQuantizeMatMul", self.op("Div", state, peaks), rounded, scales, domain=RUNTIME
+        )
         result = self.op("Mul", product, peaks)
         has_bias = f"model.{name}.bias" in self._tensors
         return self.op("Add", result, self.tensor(f"{name}.bias")) if has_bias else result

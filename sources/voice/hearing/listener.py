@@ -17,7 +17,9 @@ MIN_GAP_S, MAX_GAP_S = 0.15, 0.5  # a gap is filled with so much silence; a shor
 
 
 class Listener:
-    def __init__(self, detector: VoiceDetector, dictate: Callable[[], Dictation], around: Surroundings) -> None:
+    def __init__(
+        self, detector: VoiceDetector, dictate: Callable[[], Dictation], around: Surroundings
+    ) -> None:
         self.heard_at = seconds(around.scheduler)
         self._detector = detector
         self._dictate = dictate
@@ -35,8 +37,10 @@ class Listener:
         for start in range(0, len(pcm), 2 * FRAME):
             self._take(speaker, pcm[start : start + 2 * FRAME])
         if (burst := self._burst) and burst.is_open:
-            patience_s = max(self._around.settings.pause_s, length_s + JITTER_S)
-            self._watch.disposable = scheduler.schedule_relative(patience_s, lambda *_: burst.pause(patience_s))
+            patience_s = max(self._around.settings.pause_in_force_s, length_s + JITTER_S)
+            self._watch.disposable = scheduler.schedule_relative(
+                patience_s, lambda *_: burst.pause(patience_s)
+            )
 
     def close(self) -> None:
         self._watch.dispose()

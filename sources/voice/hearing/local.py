@@ -4,36 +4,37 @@ import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Self
-
-from onnxruntime import RunOptions  # type: ignore[import-untyped]
+from typing import Any, Self
 
 from operators.errors import ModelError, SettingsError
 from operators.voice.hearing import HEARING_RATE
 from operators.voice.transcriber import Reading
+from sources.voice.hearing.runtime import stoppable_run
 from sources.voice.hearing.silero import samples_of
 from sources.voice.hearing.whisper import Hypothesis, Whisper
 
-DRAFT_EVERY_BYTES = 2 * HEARING_RATE  # a second
+DRAFT_EVERY_BYTES = HEARING_RATE  # half a second
 
 
 class LocalTranscriber:
     def __init__(self, whisper: Whisper) -> None:
         self._whisper = whisper
         self._worker = ThreadPoolExecutor(1, "whisper")
-        self._jobs: dict[Future[Hypothesis], RunOptions] = {}
-        self._drafting = RunOptions()
+        self._jobs: dict[Future[Hypothesis], Any] = {}
+        self._drafting = stoppable_run()
 
     @classmethod
     def load(cls, folder: Path, language: str) -> Self:
         """Blocks until the model is loaded and warm."""
         try:
             whisper = Whisper(folder, language)
-            whisper.transcribe(samples_of(bytes(DRAFT_EVERY_BYTES)), (), (), RunOptions())
+            whisper.transcribe(samples_of(bytes(DRAFT_EVERY_BYTES)), (), (), stoppable_run())
         except SettingsError:
             raise
         except Exception as error:  # the runtime's and the tokenizer's errors share no base
-            raise ModelError(f"Whisper could not be loaded ({error}). Delete {folder} to fetch it anew.") from error
+            raise ModelError(
+                f"Whisper could not be loaded ({error}). Delete {folder} to fetch it anew."
+            ) from error
         return cls(whisper)
 
     def dictation(self, names: Sequence[str]) -> "_Dictation":
@@ -46,12 +47,12 @@ class LocalTranscriber:
 
     def draft(self, dictation: "_Dictation") -> None:
         if not self._jobs:
-            self._drafting = RunOptions()
+            self._drafting = stoppable_run()
             self._submit(dictation, self._drafting)
 
     async def read(self, dictation: "_Dictation") -> Reading:
         self._drafting.terminate = True
-        run = RunOptions()
+        run = stoppable_run()
         try:
             return (await asyncio.wrap_future(self._submit(dictation, run))).reading
         except Exception as error:  # the runtime's errors share no base
@@ -59,7 +60,7 @@ class LocalTranscriber:
         finally:
             run.terminate = True
 
-    def _submit(self, dictation: "_Dictation", run: RunOptions) -> Future[Hypothesis]:
+    def _submit(self, dictation: "_Dictation", run: Any) -> Future[Hypothesis]:
         pcm = bytes(dictation.pcm)
 
         def transcribe() -> Hypothesis:

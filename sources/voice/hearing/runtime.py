@@ -1,14 +1,23 @@
 """Open an ONNX model so that it shares a small machine well."""
 
 import os
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 
-def session(model: Path) -> Any:
+def _runtime() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime  # type: ignore[import-untyped]
+    return import_module("onnxruntime")
 
+
+def stoppable_run() -> Any:
+    """Options for `run`. Any thread may set their `terminate`, which fails it at its next operator."""
+    return _runtime().RunOptions()
+
+
+def session(model: Path) -> Any:
+    onnxruntime = _runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # a second is slower once a core is busy
     options.log_severity_level = 4  # a run that is stopped on purpose would log an error

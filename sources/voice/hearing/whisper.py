@@ -1,7 +1,6 @@
 """Run Whisper on one stretch of speech. All of this blocks."""
 
 import json
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +20,15 @@ Floats: TypeAlias = NDArray[np.float32]
 
 POSITIONS_PER_S = 50
 FULL_WINDOW_S = 30
-MIN_WINDOW_S = 10  # Whisper was trained on the full window, and repeats itself in a much shorter one
-MARGIN_S = 2
+MIN_WINDOW_S = 8  # Whisper was trained on the full window, and repeats itself in a much shorter one
+MARGIN_S = 1.5
 MAX_TOKENS_PER_S = 12
+MAX_TOKENS = 400
 MAX_HINT_TOKENS = 32
-MAX_COMPRESSION = 2.4
+SURELY_NO_SPEECH = 0.6
+MAYBE_NO_SPEECH = 0.3  # enough, if the words are also a guess
+MIN_LOG_CHANCE = -1  # the mean over tokens, below which they are a guess
+REPEAT_TOKENS = 6  # a run of this length that comes twice is suspect
 SENTENCE_ENDS = ".?!。？！"
 
 
@@ -33,9 +36,6 @@ SENTENCE_ENDS = ".?!。？！"
 class Hypothesis:
     tokens: list[int]
     reading: Reading
-    repeats: bool
-    no_speech: float
-    log_chance: float  # the mean over its tokens
 
 
 class Whisper:
@@ -51,15 +51,27 @@ class Whisper:
 
     def transcribe(self, samples: Floats, names: Sequence[str], draft: Sequence[int], run: Any) -> Hypothesis:
         """`draft` is a guess at the tokens, which only saves time. Setting `run.terminate` makes this fail."""
-        hint = self._tokens(f" {', '.join(names)}.")[:MAX_HINT_TOKENS]
-        prompt = [self._previous, *hint, *self._start] if names else self._start
+        # The hint also sets the style: without one, short sentences come with no full stop to judge them by.
+        hint = self._tokens(f" {', '.join(names) or 'OK'}")[:MAX_HINT_TOKENS]
+        prompt = [self._previous, *hint, *self._tokens("."), *self._start]
         length_s = len(samples) / HEARING_RATE
-        limit = min(16 + int(length_s * MAX_TOKENS_PER_S), 400)
+        limit = min(16 + int(length_s * MAX_TOKENS_PER_S), MAX_TOKENS)
         for window_s in (min(max(MIN_WINDOW_S, length_s + MARGIN_S), FULL_WINDOW_S), FULL_WINDOW_S):
-            found = self._decode(self._encode(samples, window_s, run), prompt, draft, limit, run)
-            if not found.repeats:
+            heard = self._encode(samples, window_s, run)
+            past, logits = self._step(heard, [half[:, :, :0] for half in heard], prompt[:-1], run)
+            no_speech = _chances(logits[1 - len(self._start)])[self._no_speech]
+            if no_speech > SURELY_NO_SPEECH:
+                return Hypothesis([], Reading(""))
+            tokens, chances = self._decode(heard, past, draft, limit, run)
+            if _first_repeat(tokens) is None:
                 break
-        return found
+        if len(tokens) >= limit:
+            tokens = tokens[: _first_repeat(tokens)]
+        is_guessed = np.mean([np.log(row.max()) for row in chances]) < MIN_LOG_CHANCE
+        if not tokens or (is_guessed and no_speech > MAYBE_NO_SPEECH):
+            return Hypothesis([], Reading(""))
+        closure = float(chances[len(tokens) - 1][self._stops].sum())
+        return Hypothesis(tokens, Reading(self._tokenizer.decode(tokens).strip(), closure))
 
     def _encode(self, samples: Floats, window_s: float, run: Any) -> list[Floats]:
         positions = int(window_s * POSITIONS_PER_S)
@@ -68,34 +80,34 @@ class Whisper:
         return list(self._encoder.run(None, {"mel": mel[None], "positions": np.arange(positions)[None]}, run))
 
     def _decode(
-        self, heard: list[Floats], prompt: list[int], draft: Sequence[int], limit: int, run: Any
-    ) -> Hypothesis:
+        self, heard: list[Floats], past: list[Floats], draft: Sequence[int], limit: int, run: Any
+    ) -> tuple[list[int], list[Floats]]:
         """Greedy. Each step also scores the rest of the draft, and keeps as much of it as it agrees with."""
-        past, logits = self._step(heard, [half[:, :, :0] for half in heard], prompt[:-1], run)
-        no_speech = _chances(logits[1 - len(self._start)])[self._no_speech]
-        tokens, scores = prompt[-1:], list[Floats]()
-        guess = list(draft)
-        while not scores or (tokens[-1] < self._end and len(scores) < limit):
-            past, logits = self._step(heard, past, [tokens[-1], *guess], run)
+        tokens: list[int] = []
+        chances: list[Floats] = []
+        last, guess, prompt_size = self._start[-1], draft, past[0].shape[2]
+        while len(tokens) < limit:
+            past, logits = self._step(heard, past, [last, *guess], run)
             best = logits.argmax(axis=1).tolist()
             agreed = next((n for n, token in enumerate(guess) if token != best[n]), len(guess))
-            tokens += best[: agreed + 1]
-            scores += list(logits[: agreed + 1])
-            past = [half[:, :, : len(prompt) + len(tokens) - 2] for half in past]
+            tokens += best[:agreed]
+            chances += map(_chances, logits[: agreed + 1])
+            if (last := best[agreed]) >= self._end:
+                break
+            tokens.append(last)
+            past = [half[:, :, : prompt_size + len(tokens)] for half in past]
             draft = draft[agreed:]
-            guess = list(draft[draft.index(tokens[-1]) + 1 :]) if tokens[-1] in draft else []
+            guess = draft[draft.index(last) + 1 :] if last in draft else []
             draft = guess or draft
-        words = [token for token in tokens[1:] if token < self._end]
-        text = self._tokenizer.decode(words).strip()
-        repeats = tokens[-1] < self._end or len(text.encode()) > MAX_COMPRESSION * len(zlib.compress(text.encode()))
-        closure = _chances(scores[max(len(words) - 1, 0)])[self._stops].sum()
-        log_chance = np.mean([np.log(_chances(row).max()) for row in scores])
-        return Hypothesis(words, Reading(text, float(closure)), repeats, float(no_speech), float(log_chance))
+        return tokens, chances
 
     def _step(
         self, heard: list[Floats], past: list[Floats], tokens: list[int], run: Any
     ) -> tuple[list[Floats], Floats]:
-        inputs: dict[str, Any] = {"tokens": [tokens], "positions": past[0].shape[2] + np.arange(len(tokens))[None]}
+        inputs: dict[str, Any] = {
+            "tokens": [tokens],
+            "positions": past[0].shape[2] + np.arange(len(tokens))[None],
+        }
         for kind, halves in (("heard", heard), ("past", past)):
             inputs |= {f"{kind}{n}": half for n, half in enumerate(halves)}
         *past, logits = self._decoder.run(None, inputs, run)
@@ -113,6 +125,11 @@ class Whisper:
 
     def _tokens(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+
+def _first_repeat(tokens: list[int]) -> int | None:
+    runs = [tokens[n : n + REPEAT_TOKENS] for n in range(len(tokens) - REPEAT_TOKENS + 1)]
+    return next((n for n, run in enumerate(runs) if run in runs[:n]), None)
 
 
 def _chances(logits: Floats) -> Floats:
