@@ -8,15 +8,18 @@ from contextlib import contextmanager
 import discord
 
 from flows.config.config import Config
-from flows.config.environment import Environment
+from flows.config.environment import Environment, secret
 from flows.config.home import Home
+from flows.discord.calls import NEEDED as NEEDED_IN_CALLS
 from flows.familiar import make_models
 from flows.life import Life, live
 from flows.persona import Persona
+from flows.voice.rooms import require_extra
 from operators.errors import FamiliarError
 from operators.model import ChatMessage, Request, whole
 from sinks.store.database import Database
-from sources.discord.client import Gateway
+from sources.discord.client import Gateway, lacking
+from sources.discord.voice.libraries import check_davey, load_opus
 
 _NEEDED = (
     "view_channel",
@@ -56,6 +59,7 @@ def doctor(_: Namespace) -> None:
             await life.closing.enter_async_context(Database(home.database))
         if config:
             await _check_models(checkup, life, environment, config)
+        await _check_voice(checkup, life, config)
         await _check_discord(checkup, life, environment, home)
 
     asyncio.run(live(main))
@@ -72,6 +76,35 @@ async def _check_models(checkup: Checkup, life: Life, environment: Environment, 
             with checkup.of(f"the {slot} model answers"):
                 request = Request(slot, (ChatMessage("user", "Say OK."),), max_tokens=16)
                 await life.scheduler.last(whole(models(request)))
+
+
+async def _check_voice(checkup: Checkup, life: Life, config: Config | None) -> None:
+    try:
+        require_extra()
+    except FamiliarError as error:
+        print(f"skip  calls: {error}")
+        return
+    with checkup.of("davey, for the encryption of calls"):
+        check_davey()
+    with checkup.of("libopus, for the audio of calls"):
+        load_opus()
+    if config and "voice" in config.settings.model_fields_set:
+        await _check_engines(checkup, life, config)
+    else:
+        print("skip  voice engines: add a [voice] table to character.toml to have them fetched and tried")
+
+
+async def _check_engines(checkup: Checkup, life: Life, config: Config) -> None:
+    from sources.voice.hearing.ear import Hearing  # both need the voice extra
+    from sources.voice.speaking.load import load_synthesiser
+
+    settings = config.settings.voice
+    with checkup.of("the transcriber loads"):
+        hearing = await Hearing.load(settings, secret, life.scheduler, lambda _: None)
+        await hearing.aclose()
+    with checkup.of("the synthesiser speaks"):
+        async with load_synthesiser(settings, settings.language, secret) as synthesiser:
+            await synthesiser.synthesise("Hello.")
 
 
 async def _check_discord(checkup: Checkup, life: Life, environment: Environment, home: Home) -> None:
@@ -104,7 +137,8 @@ async def _check_channel(gateway: Gateway, channel_id: str) -> None:
         raise FamiliarError(
             "The bot cannot see it. Invite the bot there, or delete the channel's file."
         ) from None
-    if isinstance(channel, discord.abc.GuildChannel | discord.Thread):
-        granted = channel.permissions_for(channel.guild.me)
-        if missing := [name.replace("_", " ").title() for name in _NEEDED if not getattr(granted, name)]:
-            raise FamiliarError(f"In #{channel.name}'s settings, give the bot: {', '.join(missing)}.")
+    needed = NEEDED_IN_CALLS if isinstance(channel, discord.VoiceChannel) else _NEEDED
+    if isinstance(channel, discord.abc.GuildChannel | discord.Thread) and (
+        missing := lacking(channel, needed)
+    ):
+        raise FamiliarError(f"In #{channel.name}'s settings, give the bot: {missing}.")

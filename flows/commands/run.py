@@ -11,9 +11,11 @@ from flows.config.config import Config
 from flows.config.environment import Environment
 from flows.config.home import Home
 from flows.discord.access import Access
+from flows.discord.calls import Calls
 from flows.discord.familiar_commands import FamiliarCommands
 from flows.discord.memory_commands import MemoryCommands
 from flows.discord.replies import Commands
+from flows.discord.voice_commands import VoiceCommands
 from flows.familiar import Familiar
 from flows.life import Life, live
 from operators.messages import Channel
@@ -41,11 +43,14 @@ def run(_: Namespace) -> None:
         memory, platform = familiar.services.memory, DiscordPlatform(gateway, life.scheduler)
         life.subscribe(gateway.surveys.do_action(memory.places.update))
         familiar.converse(gateway.inputs, platform)
+        calls = Calls(gateway, familiar)
+        life.closing.push_async_callback(calls.close)
         commands = Commands(gateway)
         commands.add_command(
             FamiliarCommands(access, gateway.inputs.on_next, partial(familiar.greet, platform))
         )
         commands.add_command(MemoryCommands(memory, gateway.inputs.on_next))
+        commands.add_command(VoiceCommands(access, familiar.rooms, calls))
         life.serve(gateway.listen())
         await gateway.wait_until_ready()
         try:

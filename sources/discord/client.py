@@ -1,6 +1,6 @@
 """The connection to Discord."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import aiohttp
@@ -38,6 +38,12 @@ _MISSING_INTENT = (
 )
 
 
+def lacking(channel: discord.abc.GuildChannel | discord.Thread, needed: Iterable[str]) -> str:
+    """Those of the needed permissions that the bot lacks, as Discord's settings name them."""
+    granted = channel.permissions_for(channel.guild.me)
+    return ", ".join(name.replace("_", " ").title() for name in needed if not getattr(granted, name))
+
+
 class Gateway(discord.Client):
     """Emits on `inputs` what people write where `listens` allows it, and every edit and deletion.
 
@@ -46,7 +52,7 @@ class Gateway(discord.Client):
 
     def __init__(self, listens: Callable[[Message, bool], bool]) -> None:
         super().__init__(
-            intents=discord.Intents(guilds=True, messages=True, message_content=True),
+            intents=discord.Intents(guilds=True, messages=True, message_content=True, voice_states=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             max_ratelimit_timeout=30.0,
@@ -106,10 +112,14 @@ class Gateway(discord.Client):
                 f"Discord closed the connection for good, with code {error.code}.{hint}"
             ) from None
 
+    def survey(self, channel: "discord.abc.MessageableChannel") -> None:
+        """Make sure that a channel has been surveyed. Call it before passing on anything said there."""
+        if channel.guild and channel.id not in self._surveyed:
+            self._survey(channel.guild)
+
     async def on_message(self, message: discord.Message) -> None:
         if (heard := self._read(message)) and heard.text and self._listens(heard, message.guild is None):
-            if message.guild and message.channel.id not in self._surveyed:
-                self._survey(message.guild)
+            self.survey(message.channel)
             self.inputs.on_next(heard)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:

@@ -1,6 +1,7 @@
 """The WebSocket side: identify, heartbeat, resume, and the events that the bot is entitled to."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -14,6 +15,7 @@ class Op(IntEnum):
     DISPATCH = 0
     HEARTBEAT = 1
     IDENTIFY = 2
+    VOICE_STATE = 4
     RESUME = 6
     RECONNECT = 7
     INVALID_SESSION = 9
@@ -36,6 +38,7 @@ class Gateway:
         self.world = world
         self.session: Session | None = None
         self.identifies = 0
+        self.on_voice_state: Callable[[Json], None] = lambda _: None
         self.socket: web.WebSocketResponse | None = None
         self._outgoing: asyncio.Queue[Json] | None = None
 
@@ -80,6 +83,8 @@ class Gateway:
                     case {"op": Op.IDENTIFY, "d": login}:
                         self._outgoing = outgoing
                         self._identify(login, str(request.url.with_scheme("ws").with_query(None)))
+                    case {"op": Op.VOICE_STATE, "d": wish}:
+                        self.on_voice_state(wish)
                     case {"op": Op.RESUME, "d": resume}:
                         self._outgoing = outgoing
                         self._resume(resume)

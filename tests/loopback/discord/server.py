@@ -22,7 +22,7 @@ from tests.loopback.discord.world import (
     User,
     World,
 )
-from tests.loopback.waiting import until
+from tests.loopback.waiting import PATIENCE_S, until
 
 VIEW = Permissions(view_channel=True)
 
@@ -156,12 +156,22 @@ class DiscordServer(World):
         channel = message.channel
         self.gateway.dispatch_in(channel, "reactions", "MESSAGE_REACTION_ADD", channel.place(user) | data)
 
-    async def command(self, channel: Channel, user: User, line: str, **options: str | int | bool) -> Message:
+    async def command(
+        self,
+        channel: Channel,
+        user: User,
+        line: str,
+        *,
+        patience_s: float = PATIENCE_S,
+        **options: str | int | bool,
+    ) -> Message:
         """Use a synced slash command such as "/familiar mode", and return its first answer."""
         interaction = Interaction(channel, user, self._invocation(channel, line, options))
         self.interactions[interaction.id] = interaction
         self.gateway.dispatch("INTERACTION_CREATE", interaction.payload(self.bot))
-        return await until(lambda: next((answer for answer in interaction.responses if answer.text), None))
+        return await until(
+            lambda: next((answer for answer in interaction.responses if answer.text), None), patience_s
+        )
 
     def _mentioned(self, text: str) -> list[User]:
         speakers = {message.author for channel in self.channels.values() for message in channel.messages}

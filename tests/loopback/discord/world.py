@@ -23,6 +23,8 @@ MEMBER_PERMISSIONS = Permissions(
     read_message_history=True,
     add_reactions=True,
     use_application_commands=True,
+    connect=True,
+    speak=True,
 )
 _serial = itertools.count(1)
 
@@ -88,6 +90,7 @@ class Guild(Entity):
     owner: User
     members: dict[User, list[Role]] = field(default_factory=dict, repr=False)
     channels: list[Channel] = field(default_factory=list, repr=False)
+    in_voice: dict[User, Channel] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self.everyone = Role("@everyone", Permissions(MEMBER_PERMISSIONS.value), id=self.id)
@@ -97,6 +100,16 @@ class Guild(Entity):
         roles = [str(role.id) for role in self.members.get(user, [])]
         return {"user": user.payload(), "roles": roles, "joined_at": self.created, "flags": 0}
 
+    def voice_state(self, user: User) -> Json:
+        channel = self.in_voice.get(user)
+        return {
+            "guild_id": str(self.id),
+            "channel_id": channel and str(channel.id),
+            "user_id": str(user.id),
+            "member": self.member_payload(user),
+            "session_id": f"session-{user.id}",
+        }
+
     def payload(self, viewer: User) -> Json:
         return {
             "id": str(self.id),
@@ -105,7 +118,8 @@ class Guild(Entity):
             "unavailable": False,
             "member_count": len(self.members),
             "roles": [role.payload() for role in self.roles],
-            "members": [self.member_payload(viewer)],  # the rest need a privileged intent
+            "members": list(map(self.member_payload, {viewer, *self.in_voice})),  # more need an intent
+            "voice_states": list(map(self.voice_state, self.in_voice)),
             "channels": [each.payload() for each in self.channels if not each.parent],
             "threads": [each.payload() for each in self.channels if each.parent and each.admits(viewer)],
         }
@@ -120,6 +134,7 @@ class Channel(Entity):
     guild: Guild | None = field(default=None, repr=False)
     parent: Channel | None = field(default=None, repr=False)
     nsfw: bool = False
+    user_limit: int = 0
     overwrites: dict[Role | User, Overwrite] = field(default_factory=dict, repr=False)
     members: list[User] = field(default_factory=list, repr=False)  # of a private thread or a DM
     messages: list[Message] = field(default_factory=list, repr=False)
@@ -191,6 +206,8 @@ class Channel(Entity):
             | {"allow": str(allow.value), "deny": str(deny.value)}
             for who, (allow, deny) in self.overwrites.items()
         ]
+        if self.type is ChannelType.voice:
+            common |= {"bitrate": 64_000, "user_limit": self.user_limit}
         return common | {"position": 0, "nsfw": self.nsfw, "permission_overwrites": overwrites}
 
 
