@@ -15,7 +15,7 @@ class HearingSettings(Settings):
     transcriber_url: str | None = Field(default=None, min_length=1)  # ends in /v1; unset: the vendor's own
     transcriber_key_env: str | None = Field(default=None, min_length=1)  # the variable's name, never the key
     transcriber_timeout_s: float = Field(default=10, gt=0)
-    speech_threshold: float = Field(default=0.5, gt=0, lt=1)  # how sure the detector must be of a voice
+    speech_threshold: float = Field(default=0.3, gt=0, lt=1)  # how sure the detector must be of a voice
     pause_s: float | None = Field(default=None, gt=0, le=5)  # the silence after which a burst is transcribed
     finished_s: float = Field(default=0.55, gt=0, le=5)  # the silence that ends a complete sentence
     unfinished_s: float = Field(default=1.3, gt=0, le=5)  # and one that breaks off

@@ -14,8 +14,7 @@ from sources.voice.hearing.runtime import session
 FRAME = 512  # samples
 FRAME_S = FRAME / HEARING_RATE
 CONTEXT = 64  # the samples before a frame that the model also sees
-HYSTERESIS = 0.7  # a voice goes on down to this share of the threshold
-FAINT = 10 ** (-32 / 20)  # of the voice's recent peak
+FAINT = 10 ** (-28 / 20)  # of the voice's recent peak
 PEAK_DECAY = 0.98  # a frame
 
 
@@ -35,7 +34,6 @@ class VoiceDetector:
         self._threshold = threshold
         self._memory = [np.zeros((1, 1, 128), np.float32)] * 2
         self._samples = np.zeros(CONTEXT, np.float32)
-        self._speaking = False
         self._peak = 0.0
 
     def frames(self, pcm: bytes) -> Iterator[bool]:
@@ -45,8 +43,8 @@ class VoiceDetector:
             frame, self._samples = self._samples[: CONTEXT + FRAME], self._samples[FRAME:]
             inputs = {"input": frame[None], "h": self._memory[0], "c": self._memory[1]}
             chance, *self._memory = self._silero.run(None, inputs)
-            self._speaking = chance.item() >= self._threshold * (HYSTERESIS if self._speaking else 1)
+            is_voice = chance.item() >= self._threshold
             level = float(frame[CONTEXT:].std())
-            self._peak = max(self._peak * PEAK_DECAY, level * self._speaking)
+            self._peak = max(self._peak * PEAK_DECAY, level * is_voice)
             # The model lingers for some frames after a voice has stopped, and its level does not.
-            yield self._speaking and level > self._peak * FAINT
+            yield is_voice and level > self._peak * FAINT
