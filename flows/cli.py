@@ -85,6 +85,8 @@ def _parser() -> argparse.ArgumentParser:
     command(lore, "test", "lore:test", "print the entries that a text fires").add_argument(
         "text", metavar="TEXT"
     )
+    login = command(family("twitch", "set Twitch up"), "login", "twitch:login", "sign in with a device code")
+    login.add_argument("--bot", action="store_true", help="add a separate account to chat as")
     return parser
 
 

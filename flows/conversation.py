@@ -69,4 +69,4 @@ def turn(state: ChannelState, stages: Stages, medium: Medium) -> Observable[Land
     reasons = medium.ready().flat_map(
         lambda _: trigger(state, settings.interjection, settings.text_lull_timeout)
     )
-    return reasons.map(lambda reason: stages.begin(reason, state)).flat_map(weigh)
+    return reasons.map(lambda reason: stages.begin(reason, state, medium.guidance)).flat_map(weigh)

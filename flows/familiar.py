@@ -1,9 +1,9 @@
 """Bring one familiar to life: open what it shares, and run its conversations."""
 
 import secrets
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 
 from reactivex import Observable
 from reactivex.subject import Subject
@@ -12,7 +12,7 @@ from flows.config.config import Config
 from flows.config.environment import Environment, secret
 from flows.conversation import conversations
 from flows.life import Life
-from flows.media import Text
+from flows.media import Medium, Text
 from flows.memory.background import remember_in_background
 from flows.memory.index import keep_indexed, open_index
 from flows.memory.memory import Memory
@@ -43,6 +43,7 @@ class Familiar:
     events: Observable[Event]
     inputs: Subject[Input]  # every source feeds this
     rooms: Rooms
+    routes: list[Callable[[Channel, Medium], Medium]] = field(default_factory=list)  # each may swap a medium
 
     @classmethod
     async def open(
@@ -83,14 +84,19 @@ class Familiar:
                 )
                 await history.add(channel.id, [said])
 
-    def converse(self, inputs: Observable[Input], platform: Platform) -> None:
+    def converse(self, platform: Platform) -> TextOutbox:
         """At shutdown the flow is disposed, then its sends drain, and only then does what came before close."""
         outbox = TextOutbox(platform, self.services.memory.history, self.life.scheduler)
+
+        def medium(channel: Channel) -> Medium:
+            chosen = self.rooms.medium(channel, Text(outbox))
+            for route in self.routes:
+                chosen = route(channel, chosen)
+            return chosen
+
         self.life.closing.push_async_callback(outbox.drain, DRAIN_S)
-        self.life.subscribe(
-            conversations(self.inputs, self.services, partial(self.rooms.medium, text=Text(outbox)))
-        )
-        self.life.subscribe(inputs.do_action(self.inputs.on_next))
+        self.life.subscribe(conversations(self.inputs, self.services, medium))
+        return outbox
 
 
 def make_models(

@@ -23,6 +23,10 @@ class Medium(Protocol):
     @property
     def outbox(self) -> Outbox: ...
 
+    @property
+    def guidance(self) -> str:
+        """What the model should know of the place."""
+
     def ready(self) -> Observable[bool]:
         """Emit once a turn may begin."""
 
@@ -34,6 +38,7 @@ class Medium(Protocol):
 @dataclass(frozen=True, slots=True)
 class Text:
     outbox: Outbox
+    guidance = ""
 
     def ready(self) -> Observable[bool]:
         return at_once(True)
@@ -51,6 +56,7 @@ class Voice:
     floor: Floor
     synthesiser: Synthesiser
     mouth: Mouth
+    guidance = ""
 
     def ready(self) -> Observable[bool]:
         return self.floor.ready()

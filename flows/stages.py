@@ -50,7 +50,7 @@ class Stages:
             {name: after[name] for name in settings.flow.post_processors},
         )
 
-    def begin(self, reason: Reason, state: ChannelState) -> Turn:
+    def begin(self, reason: Reason, state: ChannelState, guidance: str) -> Turn:
         return Turn(
             id=secrets.token_hex(8),
             reason=reason,
@@ -58,7 +58,7 @@ class Stages:
             character=self.services.persona.character(self.settings),
             state=state,
             events=self.services.report,
-            providers=self._providers(),
+            providers=self._providers(guidance),
             context=() if reason == "address" else (Section("silence", MAY_STAY_SILENT, priority=100),),
         )
 
@@ -71,10 +71,11 @@ class Stages:
             Section("backdrop", backdrop and f"The setting: {backdrop}", priority=80, stable=True),
         ]
 
-    def _providers(self) -> tuple[Provider, ...]:
+    def _providers(self, guidance: str) -> tuple[Provider, ...]:
         memory = self.services.memory
         return (
             *map(fixed, self.standing_sections()),
+            *([fixed(Section("medium", guidance, priority=100, stable=True))] if guidance else []),
             recent_history(memory.history, memory.summaries if self.settings.memory.summaries else None),
             *memory.providers(self.settings, self.services.model),
             clock(),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from operators.messages import Line
+from operators.messages import Line, Message
 from operators.model import Request
 
 Reason: TypeAlias = Literal["address", "lull", "count", "cut_short"]
@@ -38,6 +38,7 @@ class ModelCalled(Event):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Triggered(Event):
     reason: Reason
+    messages: tuple[Message, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

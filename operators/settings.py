@@ -1,6 +1,19 @@
 """The base of every settings model."""
 
-from pydantic import BaseModel, ConfigDict
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+# Shown without what may be a secret: a URL's credentials, or a key pasted in place of its variable's name.
+Url = Annotated[
+    str, Field(min_length=1), PlainSerializer(lambda url: re.sub(r"(?<=//).*@", "***@", url), str, "json")
+]
+KeyVariable = Annotated[
+    str,
+    Field(min_length=1),
+    PlainSerializer(lambda name: name if re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) else "***", str, "json"),
+]
 
 
 class Settings(BaseModel):

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Coroutine
+from copy import copy
 
 import reactivex as rx
 from reactivex import Observable
@@ -25,6 +26,12 @@ class TextOutbox:
         self._history = history
         self._scheduler = scheduler
         self._in_flight: set[asyncio.Task[None]] = set()
+
+    def to(self, platform: Platform) -> "TextOutbox":
+        """The same outbox, drained as one, for another platform."""
+        other = copy(self)
+        other._platform = platform
+        return other
 
     def send(self, turn: Turn, text: str, reply_to: str | None) -> Observable[Landed]:
         def commit(_: object) -> Observable[Landed]:

@@ -36,8 +36,8 @@ class Playback:
             if self._reply and not held:
                 self._reply.resume()
 
-    def begin(self, turn: Turn) -> "_Reply":
-        self._reply = _Reply(turn, self)
+    def begin(self, turn: Turn, *, recorded: bool) -> "_Reply":
+        self._reply = _Reply(turn, self, recorded)
         return self._reply
 
     def wake(self) -> None:
@@ -50,7 +50,8 @@ class Playback:
 
 
 class _Reply:
-    def __init__(self, turn: Turn, playback: Playback) -> None:
+    def __init__(self, turn: Turn, playback: Playback, recorded: bool) -> None:
+        self._is_recorded = recorded
         self.has_begun = self.stopped = False
         self._turn, self._playback = turn, playback
         self._id = f"voice-{secrets.token_hex(8)}"
@@ -128,7 +129,9 @@ class _Reply:
 
     def _note_heard(self, *, record: bool) -> None:
         """A word is heard once half of it has played."""
-        heard = bisect_right(self._word_middles, self._furthest) if self.has_begun else 0
+        heard = (
+            bisect_right(self._word_middles, self._furthest) if self.has_begun and self._is_recorded else 0
+        )
         if heard and not self._has_landed:
             self._has_landed = True
             self._turn.state.land(self._turn.messages)

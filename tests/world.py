@@ -166,6 +166,7 @@ def play(scene: Callable[[World], Awaitable[None]], settings="", files=None):
                 life.closing.push_async_callback(asyncio.sleep, 5)
                 world.config, world.medium = config, Text(TextOutbox(world, world.history, life.scheduler))
                 life.subscribe(conversations(world.inputs, services, lambda _: world.medium))
+                world.life, world.services, world.event_stream = life, services, events
                 await scene(world)
             assert life.error is None
             assert asyncio.all_tasks() == {asyncio.current_task()}

@@ -5,8 +5,6 @@ import sys
 from argparse import Namespace
 from contextlib import aclosing
 
-from reactivex.subject import Subject
-
 from flows.commands.init import found_or_made
 from flows.config.config import Config
 from flows.config.environment import Environment
@@ -14,7 +12,6 @@ from flows.familiar import Familiar
 from flows.life import Life, live
 from operators.errors import FamiliarError
 from operators.events import Ended, Event
-from operators.messages import Input
 from sinks.terminal import TerminalPlatform
 from sources.terminal import TERMINAL, piped_lines, terminal_message, typed_lines
 
@@ -31,7 +28,6 @@ def chat(arguments: Namespace) -> None:
     async def main(life: Life) -> None:
         familiar = await Familiar.open(life, environment, config, starter_fallback=True)
         await familiar.wake(TERMINAL)
-        inputs: Subject[Input] = Subject()
         answered = asyncio.Event()
         failures = 0
 
@@ -45,7 +41,7 @@ def chat(arguments: Namespace) -> None:
                 answered.set()
 
         familiar.events.subscribe(note_end)
-        familiar.converse(inputs, screen)
+        familiar.converse(screen)
         if interactive:
             print(f"{config.name} is listening. Type a line; Ctrl-C leaves.", file=sys.stderr)
             await familiar.greet(screen, TERMINAL, arguments.name)
@@ -53,7 +49,7 @@ def chat(arguments: Namespace) -> None:
             async for line in lines:
                 if (message := terminal_message(arguments.name, line)).text:
                     answered.clear()
-                    inputs.on_next(message)
+                    familiar.inputs.on_next(message)
                     if not interactive:
                         await answered.wait()
         if failures and not interactive:

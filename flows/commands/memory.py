@@ -14,6 +14,7 @@ from flows.config.environment import Environment
 from flows.config.home import Home
 from flows.life import Life, live
 from flows.memory.index import Notes, open_index
+from flows.memory.memory import audience_of
 from operators.errors import FamiliarError
 from operators.memory.recall import Hit
 from sinks.log import log_event
@@ -29,17 +30,19 @@ def search(arguments: Namespace) -> None:
     if arguments.limit < 1:
         raise FamiliarError("--limit must be 1 or more.")
     home = Home.find(Environment.load()).require()
-    settings = Config(home).settings.memory
+    config = Config(home)
     show = _as_json if arguments.json else _as_text
 
     async def main(life: Life) -> None:
         database = await life.closing.enter_async_context(Database(home.database))
-        index = await open_index(life, database, home, embeddings=settings.embeddings, report=log_event)
+        index = await open_index(
+            life, database, home, embeddings=config.settings.memory.embeddings, report=log_event
+        )
         await Notes(home, index).sync()
         await _complete(index)
 
         async def answer(query: str) -> None:
-            audience = await Places(database).audience(arguments.channel, settings.links)
+            audience = await audience_of(arguments.channel, Places(database), config)
             print(show(query, await index.search(audience, query, arguments.limit)), flush=True)
 
         if arguments.query is not None:

@@ -5,8 +5,6 @@ import sys
 from argparse import Namespace
 from collections import Counter
 
-import reactivex as rx
-
 from flows.commands.init import found_or_made
 from flows.config.config import Config
 from flows.config.environment import Environment
@@ -43,7 +41,7 @@ def talk(arguments: Namespace) -> None:
     async def main(life: Life) -> None:
         familiar = await Familiar.open(life, environment, config, starter_fallback=True)
         familiar.events.subscribe(note)
-        familiar.converse(rx.never(), TerminalPlatform(""))
+        familiar.converse(TerminalPlatform(""))
         config.overrides[TALK.id] = in_a_call(config.settings.voice)
         await familiar.wake(TALK)
         room = await familiar.rooms.open(TALK, lambda read: tape.play(read), is_alone=lambda: True)

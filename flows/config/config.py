@@ -21,6 +21,9 @@ class Config:
             self._channels.get(path)
         self._character.get(home.character_file)
         self._character.strict = self._channels.strict = False
+        self.on_air = (
+            self.settings.twitch.on_air
+        )  # fixed at the start, so that no call goes on air unannounced
 
     @property
     def settings(self) -> CharacterFile:

@@ -28,6 +28,10 @@ class Environment(BaseSettings):
     llm_base_url: str | None = None
     llm_api_key: SecretStr | None = None
     llm_model: str | None = None
+    twitch_client_id: str | None = None
+    twitch_api_url: str = "https://api.twitch.tv/helix"
+    twitch_auth_url: str = "https://id.twitch.tv/oauth2"
+    twitch_eventsub_url: str = "wss://eventsub.wss.twitch.tv/ws"
 
     @classmethod
     def load(cls) -> "Environment":

@@ -9,6 +9,7 @@ from operators.settings import Settings
 from operators.turn.hold import Patience
 from operators.turn.pace import TypingSimulation
 from operators.turn.trigger import Interjection
+from operators.twitch.settings import TwitchSettings
 from operators.voice.floor import TurnTaking
 from sources.llm.slots import Slot
 from sources.voice.hearing.settings import HearingSettings
@@ -68,6 +69,7 @@ class CharacterFile(Shared):
     open_dms: bool = False
     memory: Memory = Field(default_factory=Memory)
     voice: VoiceSettings = Field(default_factory=VoiceSettings)
+    twitch: TwitchSettings = Field(default_factory=TwitchSettings)
     llm: dict[SlotName, Slot] = Field(default_factory=dict)
 
 

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from sources.discord.voice.call import Call
 
 NEEDED = ("view_channel", "connect", "speak", "send_messages")
+ON_AIR = (
+    " **This call is on air:** it shares one conversation and memory with Twitch chat, so what is said here"
+    " may be repeated there."
+)
 LEAVE_S = 0.5  # of the five seconds that a shutdown has
 
 log = logging.getLogger("familiar")
@@ -91,7 +95,9 @@ class Calls:
             await _post(
                 channel,
                 f"{self._config.name} is listening in this call, and remembers what is said, as text. It keeps"
-                " no audio. Use `/memory optout` to be neither heard nor remembered, or `/voice leave`.",
+                " no audio. Use `/memory optout` to be neither heard nor remembered, or `/voice leave`."
+                + ON_AIR
+                * (str(channel.id) == self._config.on_air),
             )
             self._gateway.survey(channel)
             room = await self._familiar.rooms.open(channel_from(channel), call.play, call.is_alone)

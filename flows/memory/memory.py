@@ -15,6 +15,7 @@ from operators.messages import Edited, Input, Message
 from operators.model import Model
 from operators.turn.address import without_names
 from operators.turn.turn import Contribution, Provider, Turn
+from operators.twitch.picker import TWITCH
 from sinks.store.database import Database
 from sinks.store.facts import FactStore
 from sinks.store.history import HistoryStore
@@ -51,7 +52,7 @@ class Memory:
         return not (isinstance(said, Message) and self.people.has_opted_out(said.author.id))
 
     async def audience(self, channel_id: str) -> frozenset[str]:
-        return await self.places.audience(channel_id, self.config.settings.memory.links)
+        return await audience_of(channel_id, self.places, self.config)
 
     async def search(self, channel_id: str, query: str, limit: int) -> list[Hit]:
         return await self.index.search(await self.audience(channel_id), query, limit)
@@ -91,6 +92,14 @@ class Memory:
 
         chat = recent_script(turn, self.history)
         return chat.flat_map(lambda script: deep_search(turn, script, _query(turn), search, model))
+
+
+async def audience_of(channel_id: str, places: Places, config: Config) -> frozenset[str]:
+    """The channels whose memories may be used in this one. What is on air never draws on its server."""
+    links = config.settings.memory.links
+    if config.on_air and channel_id in (config.on_air, TWITCH.id):
+        return await places.audience(TWITCH.id, links) | {config.on_air}
+    return await places.audience(channel_id, links)
 
 
 def _query(turn: Turn) -> str:

@@ -108,6 +108,9 @@ class Rooms:
             )
         return room
 
+    def is_open(self, channel_id: str) -> bool:
+        return channel_id in self._rooms
+
     def medium(self, channel: Channel, text: Medium) -> Medium:
         """Voice while the familiar is in the channel's call, and otherwise the channel's text."""
         room = self._rooms.get(channel.id)
@@ -115,7 +118,6 @@ class Rooms:
 
     async def _load(self, settings: VoiceSettings) -> Engines:
         from sources.voice.hearing.ear import Hearing
-
         from sources.voice.speaking.load import load_synthesiser
 
         hearing = await Hearing.load(settings, secret, self._life.scheduler, self._services.report)

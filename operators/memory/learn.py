@@ -109,7 +109,9 @@ class Reading:
         text = clip(" ".join(found.fact.split()), MAX_FACT_TOKENS)
         cited = {number - 1 for number in found.lines if 0 < number <= len(self.lines)}
         sources = sorted(cited | self._echoing(text)) or range(len(self.lines))
-        return Fact(subject, person.id if person else None, text, tuple(self.lines[index] for index in sources))
+        return Fact(
+            subject, person.id if person else None, text, tuple(self.lines[index] for index in sources)
+        )
 
     def _echoing(self, fact: str) -> set[int]:
         """Models miscite, so a line also counts as a source if it shares a word that few other lines have."""

@@ -1,5 +1,7 @@
 """Whole words, in scripts with and without spaces."""
 
+from functools import lru_cache
+
 import regex
 
 # A letter, mark or digit of a script that separates its words. Korean attaches its particles, so it is out.
@@ -14,3 +16,9 @@ def whole_word(word: str) -> str:
     before = f"(?<!{_SPACED})" if _is_spaced(word[:1]) else ""
     after = f"(?!{_SPACED})" if _is_spaced(word[-1:]) else ""
     return before + regex.escape(word) + after
+
+
+@lru_cache(maxsize=64)
+def any_word(words: tuple[str, ...]) -> regex.Pattern[str]:
+    """Finds any of them as a whole word, in any letter case."""
+    return regex.compile("|".join(map(whole_word, words)), regex.IGNORECASE | regex.FULLCASE)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 
 import regex
 
 from operators.bridge import Operator
 from operators.messages import Channel, Edited, Input, Message
-from operators.text.words import whole_word
+from operators.text.words import any_word
 
 _LINK = regex.compile(r"https?://\S+")
 
@@ -17,8 +16,7 @@ def notice_names(names: Callable[[Channel], tuple[str, ...]]) -> Operator[Input,
     """Mark as addressed each message that holds one of the names as a whole word, in any letter case."""
 
     def check(message: Message) -> Message:
-        named = _any_of(names(message.channel)).search(_LINK.sub(" ", message.text))
-        return replace(message, addressed=True) if named else message
+        return replace(message, addressed=True) if is_named(message.text, names(message.channel)) else message
 
     def mark(change: Input) -> Input:
         match change:
@@ -31,10 +29,9 @@ def notice_names(names: Callable[[Channel], tuple[str, ...]]) -> Operator[Input,
     return lambda inputs: inputs.map(mark)
 
 
+def is_named(text: str, names: tuple[str, ...]) -> bool:
+    return bool(any_word(names).search(_LINK.sub(" ", text)))
+
+
 def without_names(text: str, names: tuple[str, ...]) -> str:
-    return _any_of(names).sub("", text)
-
-
-@lru_cache(maxsize=64)
-def _any_of(names: tuple[str, ...]) -> regex.Pattern[str]:
-    return regex.compile("|".join(map(whole_word, names)), regex.IGNORECASE | regex.FULLCASE)
+    return any_word(names).sub("", text)

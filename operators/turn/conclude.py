@@ -33,7 +33,7 @@ def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
             end("failed", error)
             return rx.empty()
 
-        turn.report(Triggered(reason=turn.reason))
+        turn.report(Triggered(reason=turn.reason, messages=turn.messages))
         return (
             landings.do_action(on_completed=lambda: end(_OUTCOMES[turn.state.phase]))
             .catch(fail)

@@ -44,17 +44,20 @@ class Mouth(Protocol):
     def hold(self, held: bool) -> None:
         """Pause, or keep from starting; then go on from the start of the word."""
 
-    def begin(self, turn: Turn) -> Performance: ...
+    def begin(self, turn: Turn, *, recorded: bool) -> Performance: ...
 
 
-def speak(turn: Turn, synthesiser: Synthesiser, mouth: Mouth, outbox: Outbox) -> Operator[Piece, Landed]:
+def speak(
+    turn: Turn, synthesiser: Synthesiser, mouth: Mouth, outbox: Outbox | None
+) -> Operator[Piece, Landed]:
     """Synthesise each clause a little ahead of playback. Disposal or a Retract stops the voice.
 
     An error waits behind the clauses before it. If synthesis fails, the rest of the reply goes to the outbox as text.
+    With no outbox it only reads out what is in history already.
     """
 
     def perform(clauses: Observable[str]) -> Observable[Landed]:
-        performance = mouth.begin(turn)
+        performance = mouth.begin(turn, recorded=outbox is not None)
         unspoken: list[str] = []
 
         async def say(clause: str) -> list[str]:
@@ -74,7 +77,9 @@ def speak(turn: Turn, synthesiser: Synthesiser, mouth: Mouth, outbox: Outbox) ->
 
         def step(item: Notification[str]) -> Observable[Landed]:
             texts = from_call(lambda: say(item.value) if isinstance(item, OnNext) else finish())
-            posted = texts.flat_map(rx.from_iterable).concat_map(lambda text: outbox.send(turn, text, None))
+            posted = texts.flat_map(rx.from_iterable).concat_map(
+                lambda text: outbox.send(turn, text, None) if outbox else rx.empty()
+            )
             return posted.concat(rx.throw(item.exception)) if isinstance(item, OnError) else posted
 
         return clauses.materialize().concat_map(step).finally_action(performance.stop)

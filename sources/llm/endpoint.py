@@ -40,6 +40,15 @@ class Endpoint:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """What the operator calls the keys that a slot was made from."""
+
+    table: str
+    url: str = "base_url"
+    key_env: str = "api_key_env"
+
+
+@dataclass(frozen=True, slots=True)
 class Environment:
     """`LLM_BASE_URL`, `LLM_MODEL` and `LLM_API_KEY`, and a way to read other variables."""
 
@@ -48,28 +57,29 @@ class Environment:
     api_key: str | None = field(repr=False)
     secret: Callable[[str], str | None] = field(repr=False)
 
-    def resolve(self, name: str, slot: Slot) -> Endpoint | str:
+    def resolve(self, name: str, slot: Slot, origin: Origin | None = None) -> Endpoint | str:
         """A slot's server, or else the name of its embedded model, which is empty for the default."""
-        table = f"[llm.{name}]"
+        origin = origin or Origin(f"[llm.{name}]")
+        table = origin.table
         model = slot.model or self.model
         main = _parse(self.base_url, "LLM_BASE_URL") if self.base_url else None
-        url = _parse(slot.base_url, f"base_url in {table}") if slot.base_url else main
+        url = _parse(slot.base_url, f"{origin.url} in {table}") if slot.base_url else main
         if url is None:
             return model or ""
         if not model:
             raise SettingsError(f"No model is named for {_bare(url)}. Set LLM_MODEL, or model in {table}.")
         is_main = main is not None and _bare(url) == _bare(main)
-        key = (self._key(table, slot.api_key_env, is_main) or "").strip()
+        key = (self._key(f"{origin.key_env} in {table}", slot.api_key_env, is_main) or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise SettingsError(f"The API key for {_bare(url)} holds stray characters. Copy it again.")
         return Endpoint(_bare(url), model, key or None, unquote(url.userinfo.decode()))
 
-    def _key(self, table: str, variable: str | None, is_main: bool) -> str | None:
+    def _key(self, setting: str, variable: str | None, is_main: bool) -> str | None:
         if variable is None:
             return self.api_key if is_main else None
         if variable.upper() == "DISCORD_TOKEN" or (variable.upper() == "LLM_API_KEY" and not is_main):
             raise SettingsError(
-                f"api_key_env in {table} names {variable}, which is meant for another server. "
+                f"{setting} names {variable}, which is meant for another server. "
                 "Put this server's key in a variable of its own."
             )
         if key := self.secret(variable):
@@ -77,7 +87,7 @@ class Environment:
         # Anything but a usual variable name may be the key itself, pasted in by mistake.
         shown = variable if variable.isidentifier() and variable.isupper() else "a variable"
         raise SettingsError(
-            f"api_key_env in {table} names {shown}, which is not set. Put the key in that variable, in .env."
+            f"{setting} names {shown}, which is not set. Put the key in that variable, in .env."
         )
 
 

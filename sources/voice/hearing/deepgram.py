@@ -14,7 +14,8 @@ from operators.bridge import LoopScheduler
 from operators.errors import ModelError
 from operators.voice.hearing import HEARING_RATE
 from operators.voice.transcriber import Dictation, Reading
-from sources.voice.hearing.service import MAX_ANSWER_BYTES, Service, Vendor
+from sources.voice.hearing.service import MAX_ANSWER_BYTES, Service
+from sources.voice.vendor import Vendor
 
 DEEPGRAM = Vendor("https://api.deepgram.com/v1", "nova-3", "DEEPGRAM_API_KEY")
 FINALIZE = '{"type": "Finalize"}'

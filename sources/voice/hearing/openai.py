@@ -14,7 +14,8 @@ import httpx
 from operators.voice.hearing import HEARING_RATE
 from operators.voice.transcriber import Dictation, Reading
 from sources.llm.connections import Connections
-from sources.voice.hearing.service import MAX_ANSWER_BYTES, Service, Vendor
+from sources.voice.hearing.service import MAX_ANSWER_BYTES, Service
+from sources.voice.vendor import Vendor
 
 OPENAI = Vendor("https://api.openai.com/v1", "whisper-1", "OPENAI_API_KEY")
 

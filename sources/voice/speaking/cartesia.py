@@ -10,7 +10,8 @@ from operators.voice.speech import SPEECH_RATE, Speech
 from sources.llm.sse import EventParser
 from sources.voice.speaking.alignment import word_ends
 from sources.voice.speaking.audio import from_pcm, to_speech
-from sources.voice.speaking.service import Service, Vendor
+from sources.voice.speaking.service import Service
+from sources.voice.vendor import Vendor
 
 CARTESIA = Vendor("https://api.cartesia.ai", "sonic-3.5", "CARTESIA_API_KEY")
 VERSION = "2026-08-14"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from operators.voice.speech import Speech
 from sources.voice.speaking.audio import from_pcm, to_speech
-from sources.voice.speaking.service import Service, Vendor
+from sources.voice.speaking.service import Service
+from sources.voice.vendor import Vendor
 
 OPENAI = Vendor("https://api.openai.com/v1", "gpt-4o-mini-tts", "OPENAI_API_KEY")
 DEFAULT_VOICE = "alloy"

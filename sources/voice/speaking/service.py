@@ -8,45 +8,24 @@ from dataclasses import dataclass
 
 import httpx
 
-from operators.errors import ModelError, SettingsError
+from operators.errors import ModelError
 from sources.llm.connections import Connections
-from sources.llm.endpoint import Endpoint, Environment
+from sources.llm.endpoint import Endpoint
 from sources.llm.slots import Slot
 from sources.voice.speaking.settings import SpeakingSettings
+from sources.voice.vendor import Vendor
 
 MAX_BYTES = 2**23  # about a minute of speech, in the bulkiest encoding
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
-_OUR_KEYS = {"base_url in": "synthesiser_url in", "api_key_env in": "synthesiser_key_env in", "[llm.": "["}
 
 
-@dataclass(frozen=True, slots=True)
-class Vendor:
-    """A service's defaults. Its usual key goes only to its own URL."""
-
-    url: str
-    model: str
-    key_env: str
-
-    def endpoint(self, settings: SpeakingSettings, secret: Callable[[str], str | None]) -> Endpoint:
-        """Resolved as a model's slot is, so the same rules guard the keys."""
-        url = settings.synthesiser_url or self.url
-        slot = Slot(
-            model=settings.synthesiser_model or self.model,
-            base_url=url,
-            api_key_env=settings.synthesiser_key_env
-            or (self.key_env if url.rstrip("/") == self.url else None),
-        )
-        try:
-            endpoint = Environment(secret("LLM_BASE_URL"), None, secret("LLM_API_KEY"), secret).resolve(
-                "voice", slot
-            )
-        except SettingsError as error:
-            message = str(error)
-            for theirs, ours in _OUR_KEYS.items():
-                message = message.replace(theirs, ours)
-            raise SettingsError(message) from None
-        assert isinstance(endpoint, Endpoint)
-        return endpoint
+def endpoint_of(vendor: Vendor, settings: SpeakingSettings, secret: Callable[[str], str | None]) -> Endpoint:
+    given = Slot(
+        model=settings.synthesiser_model,
+        base_url=settings.synthesiser_url,
+        api_key_env=settings.synthesiser_key_env,
+    )
+    return vendor.endpoint("synthesiser", given, secret)
 
 
 @dataclass(frozen=True, slots=True)

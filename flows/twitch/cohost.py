@@ -1,0 +1,68 @@
+"""Join a Twitch client to the graph."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import reactivex as rx
+from reactivex import Observable
+
+from flows.life import Life
+from flows.media import Medium, Voice
+from flows.stages import Services
+from flows.twitch.media import OnAir, StreamChat
+from operators.bridge import from_call
+from operators.events import Event, Trouble
+from operators.messages import Channel, Input
+from operators.twitch.events import ChatLine, StreamEvent
+from operators.twitch.picker import TWITCH, Picker
+from sinks.outbox import TextOutbox
+from sinks.twitch import TwitchPlatform
+
+PICK_EVERY_S = 0.1
+
+
+class CoHost:
+    def __init__(
+        self,
+        services: Services,
+        chat: ChatLine,
+        outbox: TextOutbox,
+        is_in_call: Callable[[str], bool],
+        now: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        self._services = services
+        config = self._config = services.config
+
+        def channel() -> Channel:
+            return Channel(config.on_air) if config.on_air and is_in_call(config.on_air) else TWITCH
+
+        self.picker = Picker(lambda: config.settings.twitch, lambda: config.names(TWITCH), channel, now)
+        platform = TwitchPlatform(chat)
+        self._chat = StreamChat(outbox.to(platform), self.picker, platform.wait_s)
+
+    def medium(self, channel: Channel, otherwise: Medium) -> Medium:
+        if channel == TWITCH:
+            return self._chat
+        on_air = channel.id == self._config.on_air
+        return OnAir(self._chat, otherwise) if on_air and isinstance(otherwise, Voice) else otherwise
+
+    def start(
+        self,
+        life: Life,
+        stream: Observable[StreamEvent],
+        events: Observable[Event],
+        enter: Callable[[Input], None],
+    ) -> None:
+        life.subscribe(self.picker.inputs.do_action(enter))
+        life.subscribe(self.picker.banned.flat_map(self._forget))
+        life.subscribe(events.do_action(self.picker.notice))
+        life.subscribe(stream.do_action(self.picker.take))
+        life.subscribe(rx.interval(PICK_EVERY_S).do_action(lambda _: self.picker.pick()))
+
+    def _forget(self, author_id: str) -> Observable[object]:
+        def fail(error: Exception, _: object) -> Observable[object]:
+            self._services.report(Trouble(doing="forgetting a banned viewer", error=error))
+            return rx.empty()
+
+        forgotten: Observable[object] = from_call(lambda: self._services.memory.people.forget(author_id))
+        return forgotten.catch(fail)

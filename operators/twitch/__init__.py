@@ -1,0 +1,1 @@
+"""Co-hosting a stream: what happens there, and what of it reaches the graph."""

@@ -1,0 +1,1 @@
+"""The Twitch client: sign-in, Helix and EventSub."""
