@@ -134,27 +134,32 @@ class EventSub:
         socket = web.WebSocketResponse(timeout=0.1)
         await socket.prepare(request)
         self.opened += 1
-        await self.welcoming.wait()
+        self.open_sockets += 1
+        try:
+            await self.welcoming.wait()
+            await self._attend(request, socket)
+        finally:
+            self.open_sockets -= 1
+        return socket
+
+    async def _attend(self, request: web.Request, socket: web.WebSocketResponse) -> None:
         outbox: asyncio.Queue[Json | int] = asyncio.Queue()
         session = self.sessions.get(request.query["resume"]) if "resume" in request.query else Session(outbox)
         if not session:
             await socket.close(code=4007)
-            return socket
+            return
         session.outbox = outbox
         self.sessions[session.id] = session
         keepalive_s = self.keepalive_s or int(request.query.get("keepalive_timeout_seconds", 10))
         outbox.put_nowait(session.frame("session_welcome", "connected", keepalive_s))
         writer = asyncio.create_task(_write(socket, session, outbox, keepalive_s))
-        self.open_sockets += 1
         try:
             async for _ in socket:
                 await socket.close(code=4001)
         finally:
             writer.cancel()
-            self.open_sockets -= 1
             if session.outbox is outbox:
                 self.sessions.pop(session.id, None)
-        return socket
 
     def _subscribed(self, kind: str) -> Iterator[Session]:
         return (session for session in self.sessions.values() if kind in session.subscriptions)

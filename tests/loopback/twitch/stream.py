@@ -1,7 +1,7 @@
 """What can happen on the stream. Each act emits every event that Twitch sends for it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tests.loopback.twitch.auth import Account, new_id
@@ -84,6 +84,12 @@ class Stream:
 
     def gift(self, gifter: Account | None, recipients: Sequence[Account], community: bool = True) -> None:
         """None gives anonymously. Without `community`, the gifter chose the recipient."""
+        self.announce_gift(gifter, recipients, community)()
+
+    def announce_gift(
+        self, gifter: Account | None, recipients: Sequence[Account], community: bool = True
+    ) -> Callable[[], None]:
+        """Emit the gifter's events, and return a function that emits the recipients'."""
         size = {"total": len(recipients), "cumulative_total": None}
         self._emit(
             "channel.subscription.gift", tier=TIER, is_anonymous=not gifter, **size, **person("user", gifter)
@@ -91,15 +97,14 @@ class Stream:
         chatter, batch = gifter or ANONYMOUS_GIFTER, new_id() if community else None
         if community:
             self._notice(chatter, "community_sub_gift", id=batch, sub_tier=TIER, **size)
-        for recipient in recipients:
-            self._subscribe(recipient, is_gift=True)
-            terms = {
-                "sub_tier": TIER,
-                "duration_months": 1,
-                "cumulative_total": None,
-                "community_gift_id": batch,
-            }
-            self._notice(chatter, "sub_gift", **terms, **person("recipient_user", recipient))
+        terms = {"sub_tier": TIER, "duration_months": 1, "cumulative_total": None, "community_gift_id": batch}
+
+        def hand_out() -> None:
+            for recipient in recipients:
+                self._subscribe(recipient, is_gift=True)
+                self._notice(chatter, "sub_gift", **terms, **person("recipient_user", recipient))
+
+        return hand_out
 
     def cheer(self, viewer: Account | None, bits: int, text: str = "") -> str:
         """Return the id of its chat message. None cheers anonymously."""
