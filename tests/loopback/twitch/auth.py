@@ -43,6 +43,7 @@ class Auth:
         self.browser: Account | None = browser  # approves device codes; None leaves them pending
         self.withheld: set[str] = set()  # scopes that new sign-ins lack
         self.lifetime_s = 14400
+        self.poll_every_s = 0.05  # Twitch asks for whole seconds
         self.access: dict[str, Grant] = {}
         self.refresh: dict[str, Grant] = {}
         self.user_codes: list[str] = []
@@ -90,7 +91,7 @@ class Auth:
                 "device_code": code,
                 "user_code": user_code,
                 "verification_uri": f"{request.url.origin()}/activate?device-code={user_code}",
-                "interval": 1,
+                "interval": self.poll_every_s,
                 "expires_in": 1800,
             }
         )
