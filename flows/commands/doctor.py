@@ -14,6 +14,7 @@ from flows.discord.calls import NEEDED as NEEDED_IN_CALLS
 from flows.familiar import make_models
 from flows.life import Life, live
 from flows.persona import Persona
+from flows.twitch.client import open_twitch
 from flows.voice.rooms import require_extra
 from operators.errors import FamiliarError
 from operators.model import ChatMessage, Request, whole
@@ -60,6 +61,8 @@ def doctor(_: Namespace) -> None:
         if config:
             await _check_models(checkup, life, environment, config)
         await _check_voice(checkup, life, config)
+        if config:
+            await _check_twitch(checkup, life, environment, config)
         await _check_discord(checkup, life, environment, home)
 
     asyncio.run(live(main))
@@ -107,9 +110,24 @@ async def _check_engines(checkup: Checkup, life: Life, config: Config) -> None:
             await synthesiser.synthesise("Hello.")
 
 
+async def _check_twitch(checkup: Checkup, life: Life, environment: Environment, config: Config) -> None:
+    if not (channel := config.settings.twitch.channel):
+        print("skip  Twitch: [twitch] channel is not set; `familiar twitch login` sets it")
+        return
+    shortfalls = None
+    with checkup.of(f"Twitch sign-in, for the channel {channel}"):
+        twitch = await open_twitch(life, environment, config)
+        await twitch.identify()
+        shortfalls = twitch.shortfalls()
+    if shortfalls is not None:
+        with checkup.of("Twitch scopes"):
+            if shortfalls:
+                raise FamiliarError("\n      ".join(shortfalls))
+
+
 async def _check_discord(checkup: Checkup, life: Life, environment: Environment, home: Home) -> None:
     if environment.discord_token is None:
-        print("skip  Discord: DISCORD_TOKEN is not set, so only `familiar chat` will work")
+        print("skip  Discord: DISCORD_TOKEN is not set, so the familiar will not be there")
         return
     gateway = Gateway(lambda *_: False)
     life.closing.push_async_callback(gateway.close)
