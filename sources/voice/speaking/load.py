@@ -13,7 +13,7 @@ from operators.voice.speech import Synthesiser
 from sources.llm.connections import Connections
 from sources.voice.speaking.cartesia import CARTESIA, Cartesia
 from sources.voice.speaking.openai import OPENAI, OpenAiSpeech
-from sources.voice.speaking.service import Service
+from sources.voice.speaking.service import Service, endpoint_of
 from sources.voice.speaking.settings import SpeakingSettings
 from sources.voice.speaking.voices import DEFAULT_VOICE, voice_files
 
@@ -34,7 +34,7 @@ async def load_synthesiser(
     is_cartesia = settings.synthesiser == "cartesia"
     if is_cartesia and not settings.voice:
         raise SettingsError("Cartesia has no default voice. Set voice in [voice] to the id of one.")
-    endpoint = (CARTESIA if is_cartesia else OPENAI).endpoint(settings, secret)
+    endpoint = endpoint_of(CARTESIA if is_cartesia else OPENAI, settings, secret)
     async with aclosing(await asyncio.to_thread(Connections)) as connections:
         service = Service(endpoint, connections, settings.synthesiser_timeout_s)
         if is_cartesia and settings.voice:
