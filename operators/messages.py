@@ -1,7 +1,7 @@
 """What enters the graph, and what history keeps of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -26,6 +26,12 @@ class Author:
     name: str
 
 
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: bytes = field(repr=False)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Message:
     channel: Channel
@@ -34,6 +40,10 @@ class Message:
     text: str
     time: datetime
     addressed: bool = False  # spoken to the familiar, and so owed an answer
+    follows_up: bool = False  # likely meant for the familiar, though it is not named
+    answerable: bool = True  # if not, it is only stored
+    is_bot: bool = False
+    images: tuple[Image, ...] = ()  # never stored
 
     @property
     def channel_id(self) -> str:
@@ -47,6 +57,24 @@ class Edited:
     @property
     def channel_id(self) -> str:
         return self.message.channel_id
+
+
+@dataclass(frozen=True, slots=True)
+class Reposted:
+    """A proxy has posted a person's message again under a character's name. It is still the one message."""
+
+    original_id: str
+    message: Message
+
+    @property
+    def channel_id(self) -> str:
+        return self.message.channel_id
+
+
+@dataclass(frozen=True, slots=True)
+class Typing:
+    channel_id: str
+    author_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +100,7 @@ class Hush(Interrupt):
 
 
 # A Message with the id of an earlier one replaces it, and awaits an answer anew.
-Input: TypeAlias = Message | Edited | Deleted | Interrupt
+Input: TypeAlias = Message | Edited | Reposted | Deleted | Typing | Interrupt
 
 
 @dataclass(frozen=True, slots=True)

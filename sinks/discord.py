@@ -13,7 +13,6 @@ from operators.messages import Channel, Message
 
 T = TypeVar("T")
 
-FAILURE_MARK = "⚠️"
 RESEND_AFTER_S = (0.5, 2.0)  # for the faults that discord.py does not retry; the nonce makes it safe
 TYPING_GRACE_S = 0.25
 
@@ -37,11 +36,11 @@ class DiscordPlatform:
             finally:
                 del self._typing[channel.id]
 
-    async def show_failure(self, message: Message) -> None:
+    async def react(self, message: Message, emoji: str) -> None:
         if not message.id.isdigit():  # it was spoken
             return
         marked = self._target(message.channel).get_partial_message(int(message.id))
-        await self._uncancelled(marked.add_reaction(FAILURE_MARK))
+        await self._uncancelled(marked.add_reaction(emoji))
 
     async def _post(
         self, target: discord.PartialMessageable, text: str, nonce: str, reply_to: str | None

@@ -12,7 +12,7 @@ from reactivex.subject import AsyncSubject
 from operators.bridge import LoopScheduler
 from operators.errors import DeliveryError
 from operators.events import Landed, Trouble
-from operators.messages import Deleted
+from operators.messages import Deleted, Message
 from operators.ports import Platform
 from operators.turn.turn import Turn
 from sinks.store.history import HistoryStore
@@ -45,11 +45,8 @@ class TextOutbox:
     def show_typing(self, turn: Turn) -> None:
         self._start(self._try(turn, "showing typing", lambda: self._platform.show_typing(turn.channel)))
 
-    def show_failure(self, turn: Turn) -> None:
-        if address := turn.address:
-            self._start(
-                self._try(turn, "marking a failed turn", lambda: self._platform.show_failure(address))
-            )
+    def react(self, turn: Turn, message: Message, emoji: str) -> None:
+        self._start(self._try(turn, "adding a reaction", lambda: self._platform.react(message, emoji)))
 
     async def drain(self, timeout_s: float) -> None:
         if self._in_flight:

@@ -1,6 +1,7 @@
 """Posting in the terminal: replies on stdout, all else on stderr."""
 
 import re
+import sys
 
 from operators.errors import DeliveryError
 from operators.messages import Channel, Message
@@ -24,5 +25,5 @@ class TerminalPlatform:
     async def show_typing(self, channel: Channel) -> None:
         self.is_typing = True
 
-    async def show_failure(self, message: Message) -> None:
-        """The log, which is on screen here, gives the cause."""
+    async def react(self, message: Message, emoji: str) -> None:
+        print(self._label + emoji, file=sys.stderr)

@@ -34,5 +34,5 @@ class TwitchPlatform:
     async def show_typing(self, channel: Channel) -> None:
         """Twitch has no indicator."""
 
-    async def show_failure(self, message: Message) -> None:
+    async def react(self, message: Message, emoji: str) -> None:
         """Nor reactions."""

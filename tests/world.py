@@ -140,8 +140,8 @@ class World:
     async def show_typing(self, channel):
         self.typing.append(now())
 
-    async def show_failure(self, message):
-        self.marked.append(message.id)
+    async def react(self, message, emoji):
+        self.marked.append(message.id if emoji == "⚠️" else (message.id, emoji))
 
 
 def play(scene: Callable[[World], Awaitable[None]], settings="", files=None):

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from operators.context.modes import Mode
+from operators.cost.settings import CostSettings
+from operators.room.admission import AccessSettings
 from operators.settings import Settings
 from operators.turn.hold import Patience
 from operators.turn.pace import TypingSimulation
@@ -58,6 +60,8 @@ class Shared(Settings):
     deadline_s: float = Field(2, gt=0, le=600)
     narrator: bool = False  # may write other people's lines
     typing_simulation: TypingSimulation = Field(default_factory=TypingSimulation)
+    live_edits: bool = False  # with typing simulation off, edit the message as the text streams
+    access: AccessSettings = Field(default_factory=AccessSettings)
     limits: Limits = Field(default_factory=Limits)
     flow: Flow = Field(default_factory=Flow)
 
@@ -70,6 +74,7 @@ class CharacterFile(Shared):
     memory: Memory = Field(default_factory=Memory)
     voice: VoiceSettings = Field(default_factory=VoiceSettings)
     twitch: TwitchSettings = Field(default_factory=TwitchSettings)
+    cost: CostSettings = Field(default_factory=CostSettings)
     llm: dict[SlotName, Slot] = Field(default_factory=dict)
 
 
@@ -77,6 +82,7 @@ class ChannelFile(Shared):
     mode: Annotated[Mode, AnyCase] = "text_conversation_rp"
     backdrop: str = ""
     dismissed: bool = False
+    paused: bool = False
 
 
 class InForce(ChannelFile, CharacterFile):

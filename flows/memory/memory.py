@@ -11,7 +11,7 @@ from operators.bridge import from_call
 from operators.context.script import recent_script
 from operators.memory.deep_search import deep_search
 from operators.memory.recall import Hit, Index, Memories
-from operators.messages import Edited, Input, Message
+from operators.messages import Edited, Input, Message, Reposted
 from operators.model import Model
 from operators.turn.address import without_names
 from operators.turn.turn import Contribution, Provider, Turn
@@ -48,7 +48,7 @@ class Memory:
         return cls(config, index, *stores, await People(database).load())
 
     def may_hear(self, change: Input) -> bool:
-        said = change.message if isinstance(change, Edited) else change
+        said = change.message if isinstance(change, Edited | Reposted) else change
         return not (isinstance(said, Message) and self.people.has_opted_out(said.author.id))
 
     async def audience(self, channel_id: str) -> frozenset[str]:

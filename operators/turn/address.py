@@ -6,7 +6,7 @@ from dataclasses import replace
 import regex
 
 from operators.bridge import Operator
-from operators.messages import Channel, Edited, Input, Message
+from operators.messages import Channel, Edited, Input, Message, Reposted
 from operators.text.words import any_word
 
 _LINK = regex.compile(r"https?://\S+")
@@ -24,6 +24,8 @@ def notice_names(names: Callable[[Channel], tuple[str, ...]]) -> Operator[Input,
                 return check(change)
             case Edited(message):
                 return Edited(check(message))
+            case Reposted(original_id, message):
+                return Reposted(original_id, check(message))
         return change
 
     return lambda inputs: inputs.map(mark)

@@ -8,6 +8,7 @@ from operators.events import Ended, Landed, Outcome, Triggered
 from operators.ports import Outbox
 from operators.turn.turn import Turn
 
+FAILURE_MARK = "⚠️"
 _OUTCOMES: dict[str, Outcome] = {"deciding": "declined", "composing": "silent", "delivering": "answered"}
 
 
@@ -29,7 +30,8 @@ def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
                 turn.state.finish(turn.messages)
 
         def fail(error: Exception, _: object) -> Observable[Landed]:
-            outbox.show_failure(turn)
+            if turn.address:
+                outbox.react(turn, turn.address, FAILURE_MARK)
             end("failed", error)
             return rx.empty()
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from reactivex.subject import BehaviorSubject, Subject
 
-from operators.messages import Deleted, Edited, Hush, Input, Interrupt, Message
+from operators.messages import Deleted, Edited, Hush, Input, Interrupt, Message, Reposted, Typing
 
 MAX_PENDING = 100  # history keeps the rest
 
@@ -36,6 +36,13 @@ class ChannelState:
     def take(self, change: Input) -> list[Message]:
         """Apply an input to the pending messages, and return those that it added, changed or removed."""
         match change:
+            case Message(answerable=False) | Typing():
+                return []
+            case Reposted(original_id, reposted):
+                if not any(old.id == original_id for old in self.pending):
+                    return []
+                self.pending = [reposted if old.id == original_id else old for old in self.pending]
+                return [reposted]
             case Message():
                 if any(old.id == change.id for old in self.pending):
                     self.pending = [change if old.id == change.id else old for old in self.pending]

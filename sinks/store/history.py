@@ -9,7 +9,18 @@ from itertools import groupby, islice
 from typing import Any
 
 from operators.bridge import EPOCH
-from operators.messages import Author, Deleted, Edited, Input, Line, Message, Transcript
+from operators.messages import (
+    Author,
+    Deleted,
+    Edited,
+    Input,
+    Interrupt,
+    Line,
+    Message,
+    Reposted,
+    Transcript,
+    Typing,
+)
 from operators.turn.turn import Turn
 from sinks.store.database import Database
 
@@ -35,6 +46,8 @@ class HistoryStore:
 
     def record(self, change: Input) -> None:
         """Queue the write and return, so that a slow disk never delays a cancellation."""
+        if isinstance(change, Typing | Interrupt):
+            return
         self._database.revision += isinstance(change, Edited | Deleted)
         self._database.post(lambda db: _apply(db, change), "storing a message")
 
@@ -132,6 +145,11 @@ def _apply(db: sqlite3.Connection, change: Input) -> None:
             db.execute(
                 "UPDATE lines SET text = ?1 WHERE channel = ?2 AND id = ?3 AND text != ?1",
                 (message.text, message.channel_id, message.id),
+            )
+        case Reposted(original_id, message):
+            db.execute(
+                "UPDATE OR IGNORE lines SET id = ?, author = ?, text = ? WHERE channel = ? AND id = ?",
+                (message.id, message.author.name, message.text, message.channel_id, original_id),
             )
         case Deleted(channel_id, ids):
             db.executemany(

@@ -17,5 +17,6 @@ class Slot(Settings):
     presence_penalty: float | None = Field(default=None, ge=-2, le=2)
     frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    vision: bool | None = None  # whether it can see images; unset means find out
     timeout_s: float = Field(default=120, gt=0)  # to the first token, and between tokens
     unmarked_reasoning: bool | None = None  # it reasons with only a closing tag; unset means find out

@@ -1,0 +1,7 @@
+"""The keys of `[cost]`."""
+
+from operators.settings import Settings
+
+
+class CostSettings(Settings):
+    pass

@@ -1,0 +1,7 @@
+"""Who is heard."""
+
+from operators.settings import Settings
+
+
+class AccessSettings(Settings):
+    pass
