@@ -6,11 +6,14 @@ from typing import Literal, TypeAlias
 
 from reactivex import Observable
 
+from operators.messages import Image
+
 
 @dataclass(frozen=True, slots=True)
 class ChatMessage:
     role: Literal["system", "user", "assistant"]
     content: str
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,7 @@ class Request:
     turn_id: str = ""
     max_tokens: int = 1024  # the slot's own settings win over these two
     temperature: float | None = None
+    person_id: str = ""  # who is being answered
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,7 +73,7 @@ def prompt(budget_tokens: int) -> Operator[Turn, Prompt]:
         if notes := "\n\n".join(defuse(section.text) for section in sections if not section.stable):
             heading = f"[Notes that only {turn.character.name} sees]"
             chat[-1] = ChatMessage("user", f"{chat[-1].content}\n\n{heading}\n{notes}")
-        request = Request("reply", (system_message(sections), *chat), turn.channel.id, turn.id)
+        request = Request("reply", (system_message(sections), *chat), turn.channel.id, turn.id, person_id=turn.asker.id)
         left_out = not transcript.complete or len(lines) < len(transcript.lines)
         crowded = left_out or sum(map(cost, lines)) > room * CROWDED
         turn.report(Prompted(request=request, cut=cut, history=tuple(lines), crowded=crowded))
