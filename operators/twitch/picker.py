@@ -10,7 +10,6 @@ from typing import Literal
 
 from reactivex.subject import Subject
 
-from operators.errors import DeliveryError
 from operators.events import Ended, Event, Landed, Triggered
 from operators.messages import Author, Channel, Deleted, Hush, Input, Message
 from operators.turn.address import is_named
@@ -90,7 +89,7 @@ class Picker:
             elif isinstance(event, Ended):
                 self._live = None if turn is self._live else self._live
                 if event.outcome not in ("cancelled", "interrupted"):
-                    self._settle(turn, refused=isinstance(event.error, DeliveryError))
+                    self._settle(turn, refused=event.error is not None)
 
     def skip(self) -> None:
         """Drop the reply under way. Support goes back in line."""
