@@ -8,11 +8,14 @@ from flows.media import Medium
 from flows.stages import Services, Stages
 from operators.bridge import at_once
 from operators.context.gather import gather
+from operators.context.pictures import sighted_or_not
 from operators.context.processors import post_process, pre_process
 from operators.context.prompt import Prompt, prompt
 from operators.events import Landed
 from operators.messages import Channel, Input
 from operators.model import Piece
+from operators.room.manners import drop_asides, read_the_room, rest_while
+from operators.room.reactions import react
 from operators.text.clean import clean
 from operators.turn.address import notice_names
 from operators.turn.channels import by_channel
@@ -33,11 +36,17 @@ def conversations(
     def converse(channel_inputs: Observable[Input], state: ChannelState) -> Observable[Landed]:
         return (
             channel_inputs.do_action(memory.history.record)
+            .pipe(read_the_room(state))
             .pipe(hold(state, lambda channel: config.in_force(channel).limits))
             .switch_map(lambda channel: turn(state, Stages.of(channel, services), medium(channel)))
         )
 
-    return inputs.filter(memory.may_hear).pipe(notice_names(config.names), by_channel(converse))
+    return inputs.filter(memory.may_hear).pipe(
+        drop_asides(lambda channel: channel.id.isdigit() and config.in_force(channel).ignores_asides),
+        rest_while(lambda channel: config.in_force(channel).paused),
+        notice_names(config.names),
+        by_channel(converse),
+    )
 
 
 def turn(state: ChannelState, stages: Stages, medium: Medium) -> Observable[Landed]:
@@ -59,11 +68,12 @@ def turn(state: ChannelState, stages: Stages, medium: Medium) -> Observable[Land
         )
 
     def write(prompt: Prompt) -> Observable[Piece]:
-        return services.model(prompt.request).pipe(
+        return sighted_or_not(services.model, prompt.request).pipe(
             clean(prompt.turn.character.names, () if settings.narrator else prompt.speakers),
             post_process(prompt.turn, stages.post_processors),
             medium.split(settings),
             retry(prompt.turn),
+            react(prompt.turn, medium.outbox),
         )
 
     reasons = medium.ready().flat_map(

@@ -43,7 +43,7 @@ class Message:
     follows_up: bool = False  # likely meant for the familiar, though it is not named
     answerable: bool = True  # if not, it is only stored
     is_bot: bool = False
-    images: tuple[Image, ...] = ()  # never stored
+    images: tuple[Image, ...] = field(default=(), compare=False)  # never stored
 
     @property
     def channel_id(self) -> str:

@@ -202,7 +202,7 @@ async def test_what_is_deleted_during_a_decision_does_not_reach_the_reply(world)
     await sleep(5)
     world.script = lambda request: [3, "YES"]
     world.say("Cy", "hm")
-    await sleep(11)
+    await sleep(1)
     world.delete(secret)
     await sleep(9)
     assert ["4321" in call.text for call in world.calls_to("reply")] == [True, False]

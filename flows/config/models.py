@@ -88,6 +88,10 @@ class ChannelFile(Shared):
 class InForce(ChannelFile, CharacterFile):
     """Every setting that holds in one channel."""
 
+    @property
+    def ignores_asides(self) -> bool:
+        return self.mode in ("text_conversation_rp", "full_rp")
+
 
 def layered(character: CharacterFile, *channels: ChannelFile) -> InForce:
     """The mode's defaults, then each layer, which overrides only the keys that it sets."""

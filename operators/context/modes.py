@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias
 
+from operators.room.reactions import EXAMPLE
 from operators.text.clean import SILENT
 
 Mode: TypeAlias = Literal["text_conversation_rp", "full_rp", "imitate_voice"]
@@ -19,7 +20,9 @@ _STYLES: dict[Mode, str] = {
         "Write only what would be said aloud: short, natural sentences with no markup, emoji or stage directions."
     ),
 }
-MAY_STAY_SILENT = f"Nobody addressed you. If you have nothing to add, write only {SILENT}"
+MAY_STAY_SILENT = (
+    f"If you have nothing to add, write only {SILENT}. If an emoji says it all, write only {EXAMPLE}"
+)
 
 
 def instructions(mode: Mode, name: str) -> str:

@@ -12,6 +12,7 @@ from operators.memory.recall import Memories
 from operators.memory.remember import remembered
 from operators.messages import Line, Transcript
 from operators.model import ChatMessage, Request, estimate_tokens
+from operators.turn.state import MAX_IMAGES
 from operators.turn.turn import Section, Turn
 
 HISTORY_SHARE = 0.25  # of the budget: kept for history and recall, and the most that one message takes
@@ -73,7 +74,11 @@ def prompt(budget_tokens: int) -> Operator[Turn, Prompt]:
         if notes := "\n\n".join(defuse(section.text) for section in sections if not section.stable):
             heading = f"[Notes that only {turn.character.name} sees]"
             chat[-1] = ChatMessage("user", f"{chat[-1].content}\n\n{heading}\n{notes}")
-        request = Request("reply", (system_message(sections), *chat), turn.channel.id, turn.id, person_id=turn.asker.id)
+        if images := [image for message in turn.messages for image in message.images][-MAX_IMAGES:]:
+            chat[-1] = replace(chat[-1], images=tuple(images))
+        request = Request(
+            "reply", (system_message(sections), *chat), turn.channel.id, turn.id, person_id=turn.asker.id
+        )
         left_out = not transcript.complete or len(lines) < len(transcript.lines)
         crowded = left_out or sum(map(cost, lines)) > room * CROWDED
         turn.report(Prompted(request=request, cut=cut, history=tuple(lines), crowded=crowded))

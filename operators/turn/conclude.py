@@ -23,6 +23,9 @@ def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
             if ended:
                 return
             ended = True
+            if turn.state.phase == "delivering":
+                spoken_to = {turn.asker, *(message.author for message in turn.messages if message.addressed)}
+                turn.state.attention.spoke((author.name for author in spoken_to), seconds(scheduler))
             turn.report(Ended(outcome=outcome, duration_s=seconds(scheduler) - began, error=error))
             if outcome in ("cancelled", "interrupted"):
                 turn.state.phase = "waiting"

@@ -21,7 +21,8 @@ Who {name} is:
 {persona}
 
 How talkative {name} is: {chattiness}"""
-_QUESTION = "{script}\n\nNobody addressed {name}. Would {name} say something now? Answer only YES or NO."
+_UNASKED = "Nobody addressed {name}. Would {name} say something now? Answer only YES or NO."
+_FOLLOW_UP = "{name} has just spoken. Is the latest meant for {name}, or worth a reply? Answer only YES or NO."
 
 
 def decide(model: Model, history: History, chattiness: str, *, overlap: bool) -> Operator[Turn, Turn]:
@@ -33,9 +34,8 @@ def decide(model: Model, history: History, chattiness: str, *, overlap: bool) ->
     def ask(turn: Turn) -> Observable[Decided]:
         name, persona = turn.character.name, turn.character.persona
         system = _SYSTEM.format(name=name, persona=persona, chattiness=chattiness)
-        questions = recent_script(turn, history).map(
-            lambda script: _QUESTION.format(script=script, name=name)
-        )
+        question = (_FOLLOW_UP if turn.reason == "follow_up" else _UNASKED).format(name=name)
+        questions = recent_script(turn, history).map(lambda script: f"{script}\n\n{question}")
         answer = questions.flat_map(lambda text: whole(model(turn.request("decision", system, text))))
         verdict = answer.map(lambda text: Decided(speak=_is_yes(text)))
         return verdict.catch(lambda error, _: at_once(Decided(speak=False, error=error)))

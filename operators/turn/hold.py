@@ -16,6 +16,7 @@ class Patience(Settings):
     max_bystander_restarts: int = Field(1, ge=0)
     max_restarts: int = Field(5, ge=0)
     max_hold_s: float = Field(15, gt=0, le=600)
+    max_typing_wait_s: float = Field(12, ge=0, le=600)
 
 
 def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operator[Input, Channel]:
@@ -33,6 +34,7 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
             if isinstance(change, Interrupt):
                 return at_once(change)
             limits = patience(touched[-1].channel)
+            state.max_typing_wait_s = limits.max_typing_wait_s
             if not _is_protected(state, limits) or _cannot_wait(state, change, touched):
                 return at_once(touched[-1])
             if release_at is None:

@@ -10,6 +10,7 @@ from operators.bridge import Operator, at_once, seconds
 from operators.events import Landed
 from operators.model import Piece
 from operators.ports import Outbox
+from operators.room.manners import after_typing
 from operators.settings import Settings
 from operators.turn.turn import Turn
 
@@ -84,7 +85,9 @@ class _Typist:
     def _deliver(self, chunk: str, draft: int) -> Observable[Landed]:
         delay_s = self._typing.delay_s(chunk)
         if self._landed_at is None:
-            typed = self._until(self._began_at + delay_s)
+            typed: Observable[object] = self._until(self._began_at + delay_s).flat_map(
+                lambda _: after_typing(self._turn.state)
+            )
         else:
             paused = self._until(self._landed_at + self._typing.pause_s)
             typed = paused.do_action(lambda _: self._indicator.on_next(delay_s > 0)).flat_map(

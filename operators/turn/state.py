@@ -1,13 +1,15 @@
 """What one channel remembers between turns. It lives outside the switch, so cancelling loses none of it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from reactivex.subject import BehaviorSubject, Subject
 
 from operators.messages import Deleted, Edited, Hush, Input, Interrupt, Message, Reposted, Typing
+from operators.room.attention import Attention
 
+MAX_IMAGES = 4  # of the pending messages, only the last few keep theirs
 MAX_PENDING = 100  # history keeps the rest
 
 
@@ -21,6 +23,10 @@ class ChannelState:
     declines: int = 0  # since the familiar last spoke
     cut_short: bool = False
     history_start: int = 0  # the position at which prompts begin their history
+    attention: Attention = field(default_factory=Attention)
+    typing_until: dict[str, float] = field(default_factory=dict)  # by author, on the scheduler's clock
+    max_typing_wait_s: float = 0.0
+    waits_until: float | None = None  # for someone who is typing, from the first wait until the next answer
     sending: BehaviorSubject[bool] = field(default_factory=lambda: BehaviorSubject(False))
     settled: Subject[None] = field(default_factory=Subject)
 
@@ -41,13 +47,18 @@ class ChannelState:
             case Reposted(original_id, reposted):
                 if not any(old.id == original_id for old in self.pending):
                     return []
-                self.pending = [reposted if old.id == original_id else old for old in self.pending]
+                self.pending = [
+                    replace(reposted, follows_up=old.follows_up) if old.id == original_id else old
+                    for old in self.pending
+                ]
                 return [reposted]
             case Message():
                 if any(old.id == change.id for old in self.pending):
                     self.pending = [change if old.id == change.id else old for old in self.pending]
                 else:
                     self.pending.append(change)
+                for old in [message for message in self.pending if message.images][:-MAX_IMAGES]:
+                    self.pending[self.pending.index(old)] = replace(old, images=())
                 if len(self.pending) > MAX_PENDING:
                     self.pending.remove(min(self.pending[:-1], key=lambda message: message.addressed))
                 return [change]
@@ -80,6 +91,7 @@ class ChannelState:
     def _settle(self, seen: Collection[Message]) -> None:
         self.pending = [message for message in self.pending if message not in seen]  # an edit is still unseen
         self.restarts = self.bystander_restarts = 0
+        self.waits_until = None
         self.settled.on_next(None)
 
     def _remove(self, ids: Collection[str]) -> list[Message]:

@@ -6,6 +6,7 @@ import reactivex as rx
 from reactivex import Observable
 
 from operators.events import Reason
+from operators.room.manners import after_typing
 from operators.turn.state import ChannelState
 
 Interjection: TypeAlias = Literal["very_quiet", "quiet", "average", "eager", "very_eager"]
@@ -28,7 +29,8 @@ def trigger(state: ChannelState, interjection: Interjection, lull_s: float) -> O
             state.finish(())
             return rx.empty()
         reason = _reason(state, interjection)
-        return rx.timer(lull_s if reason == "lull" else 0.0).map(lambda _: reason)
+        due = rx.timer(lull_s if reason == "lull" else 0.0)
+        return due.flat_map(lambda _: after_typing(state)).map(lambda _: reason)
 
     return state.sending.filter(lambda sending: not sending).take(1).flat_map(when)
 
@@ -36,6 +38,8 @@ def trigger(state: ChannelState, interjection: Interjection, lull_s: float) -> O
 def _reason(state: ChannelState, interjection: Interjection) -> Reason:
     if any(message.addressed for message in state.pending):
         return "address"
+    if any(message.follows_up for message in state.pending):
+        return "follow_up"
     if state.cut_short:
         return "cut_short"
     due = max(_STEP, _MESSAGES[interjection] - _STEP * state.declines)

@@ -1,10 +1,11 @@
 """The shapes of the chat completions protocol. Servers add fields of their own, which are ignored."""
 
+from base64 import b64encode
 from typing import Any
 
 from pydantic import BaseModel, JsonValue
 
-from operators.model import Request
+from operators.model import ChatMessage, Request
 from sources.llm.endpoint import Endpoint
 from sources.llm.slots import Slot
 
@@ -53,6 +54,18 @@ def request_body(endpoint: Endpoint, slot: Slot, request: Request, rejected: set
         options.setdefault("max_completion_tokens", options.pop("max_tokens"))
     return {name: value for name, value in options.items() if value is not None and name not in rejected} | {
         "model": endpoint.model,
-        "messages": [{"role": message.role, "content": message.content} for message in request.messages],
+        "messages": [
+            {"role": message.role, "content": _content(message, slot)} for message in request.messages
+        ],
         "stream": True,
     }
+
+
+def _content(message: ChatMessage, slot: Slot) -> str | list[dict[str, Any]]:
+    if not message.images or slot.vision is False:
+        return message.content
+    urls = (f"data:{image.media_type};base64,{b64encode(image.data).decode()}" for image in message.images)
+    return [
+        {"type": "text", "text": message.content},
+        *({"type": "image_url", "image_url": {"url": url}} for url in urls),
+    ]

@@ -21,7 +21,7 @@ SETTINGS = {
 
 
 def prompt(call: Call) -> str:
-    return "\n".join(message["content"] for message in call.messages)
+    return "\n".join(str(message["content"]) for message in call.messages)
 
 
 class Stage:

@@ -31,11 +31,17 @@ class Call:
 
 class Rest:
     def __init__(self, world: World, gateway: Gateway) -> None:
+        self.files: dict[str, bytes] = {}
+        self.downloaded: list[str] = []
         self.world = world
         self.gateway = gateway
         self.calls: list[Call] = []
         self.faults: dict[tuple[str, int | None], list[Fault]] = defaultdict(list)  # by action and channel
         self._by_nonce: dict[str, Message] = {}
+
+    async def download(self, request: web.Request) -> web.Response:
+        self.downloaded.append(path := request.match_info["path"])
+        return web.Response(body=self.files[path])
 
     def routes(self) -> list[web.RouteDef]:
         table = [
@@ -54,7 +60,8 @@ class Rest:
             ("POST", "/webhooks/{app}/{token}", self.follow_up),
             ("PATCH", "/webhooks/{app}/{token}/messages/@original", self.edit_response),
         ]
-        return [web.route(verb, f"/api/v10{path}", self._serve(action)) for verb, path, action in table]
+        return [
+            web.get("/cdn/{path:.*}", self.download),web.route(verb, f"/api/v10{path}", self._serve(action)) for verb, path, action in table]
 
     def me(self, _: Call) -> Json:
         return self.world.bot.payload()
