@@ -60,8 +60,8 @@ class Rest:
             ("POST", "/webhooks/{app}/{token}", self.follow_up),
             ("PATCH", "/webhooks/{app}/{token}/messages/@original", self.edit_response),
         ]
-        return [
-            web.get("/cdn/{path:.*}", self.download),web.route(verb, f"/api/v10{path}", self._serve(action)) for verb, path, action in table]
+        api = [web.route(verb, f"/api/v10{path}", self._serve(action)) for verb, path, action in table]
+        return [*api, web.get("/cdn/{path:.*}", self.download)]
 
     def me(self, _: Call) -> Json:
         return self.world.bot.payload()
