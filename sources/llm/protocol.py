@@ -32,6 +32,7 @@ class Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     prompt_tokens_details: PromptDetails | None = None
+    cost: JsonValue = None  # OpenRouter's is in dollars; others send other shapes
 
 
 class Chunk(BaseModel):
