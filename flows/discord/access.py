@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import discord
 
 from flows.config.config import Config
-from operators.messages import Message
+from operators.messages import Channel
+from operators.room.admission import Post
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,10 +18,13 @@ class Access:
     def is_operator(self, user_id: str) -> bool:
         return user_id in self.owner_ids() or user_id in self.config.settings.operators
 
-    def listens(self, message: Message, direct: bool) -> bool:
-        if self.config.has_file(message.channel):
-            return self.config.is_summoned(message.channel)
-        return direct and (self.config.settings.open_dms or self.is_operator(message.author.id))
+    def listens(self, channel: Channel, author_id: str, direct: bool) -> bool:
+        if self.config.has_file(channel):
+            return self.config.is_summoned(channel)
+        return direct and (self.config.settings.open_dms or self.is_operator(author_id))
+
+    def admits(self, post: Post) -> bool:
+        return self.config.in_force(post.message.channel).access.admits(post)
 
     def is_admitted(self, guild: discord.Guild) -> bool:
         """Whether an operator has ever summoned the familiar in this server."""

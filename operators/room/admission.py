@@ -1,7 +1,54 @@
 """Who is heard."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from operators.messages import Message
 from operators.settings import Settings
+
+Ids = tuple[Annotated[str, Field(coerce_numbers_to_str=True, pattern=r"^\d+$")], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """A new message, with what is needed to tell whose it is and whether to hear it."""
+
+    message: Message
+    content: str = ""  # as it was typed
+    roles: frozenset[str] = frozenset()
+    via: Literal["account", "webhook"] = "account"
+    files: int = 0
+    replaces: str | None = None  # the id of the message that a proxy has posted again
 
 
 class AccessSettings(Settings):
-    pass
+    """An empty allow list allows all, and a block outranks an allowance."""
+
+    allowed_channels: Ids = ()
+    blocked_channels: Ids = ()
+    allowed_roles: Ids = ()
+    blocked_roles: Ids = ()
+    allowed_users: Ids = ()
+    blocked_users: Ids = ()
+    allowed_bots: Ids = ()
+    max_bot_rounds: int = Field(3, ge=0, le=100)
+
+    def admits(self, post: Post) -> bool:
+        message = post.message
+        places = {message.channel.id, message.channel.parent_id or message.channel.id}
+        return _passes(places, self.allowed_channels, self.blocked_channels) and (
+            message.author.id in self.allowed_bots and message.author.id not in self.blocked_users
+            if message.is_bot
+            else _passes(
+                {message.author.id, *post.roles},
+                self.allowed_users + self.allowed_roles,
+                self.blocked_users + self.blocked_roles,
+            )
+        )
+
+
+def _passes(ids: set[str], allowed: Collection[str], blocked: Collection[str]) -> bool:
+    return ids.isdisjoint(blocked) and not (allowed and ids.isdisjoint(allowed))

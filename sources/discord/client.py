@@ -1,15 +1,21 @@
 """The connection to Discord."""
 
+import asyncio
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
+from weakref import WeakValueDictionary
 
 import aiohttp
 import discord
 from reactivex.subject import Subject
 
 from operators.errors import FamiliarError, SettingsError
-from operators.messages import Channel, Deleted, Edited, Input, Message, Survey
-from sources.discord.messages import is_conversation, message_from
+from operators.messages import Channel, Deleted, Edited, Input, Message, Survey, Typing
+from operators.room.admission import Post
+from sources.discord.attachments import with_attachments
+from sources.discord.messages import channel_from, is_conversation, post_from
 from sources.discord.visibility import publicity
 
 PERMISSIONS = discord.Permissions(
@@ -45,22 +51,31 @@ def lacking(channel: discord.abc.GuildChannel | discord.Thread, needed: Iterable
 
 
 class Gateway(discord.Client):
-    """Emits on `inputs` what people write where `listens` allows it, and every edit and deletion.
+    """Emits on `inputs` what is posted and who types where `listens` allows it, and every edit and deletion.
+
+    Attachments are read only for posts that `admits` accepts. `seen` has every message, heard or not.
 
     Emits on `surveys` who can read a server's channels: before a channel's first input, and at each change.
     """
 
-    def __init__(self, listens: Callable[[Message, bool], bool]) -> None:
+    def __init__(
+        self, listens: Callable[[Channel, str, bool], bool], admits: Callable[[Post], bool] = bool
+    ) -> None:
         super().__init__(
-            intents=discord.Intents(guilds=True, messages=True, message_content=True, voice_states=True),
+            intents=discord.Intents(
+                guilds=True, messages=True, message_content=True, typing=True, voice_states=True
+            ),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             max_ratelimit_timeout=30.0,
             guild_ready_timeout=0.25,
         )
-        self.inputs: Subject[Input] = Subject()
+        self.inputs: Subject[Input | Post] = Subject()
+        self.seen: Subject[discord.Message] = Subject()
+        self.sessions: Subject[datetime] = Subject()  # when each began; a resumed one is not new
         self.surveys: Subject[Survey] = Subject()
-        self._listens = listens
+        self._listens, self._admits = listens, admits
+        self._queues: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._surveyed: set[int] = set()
 
     @property
@@ -117,25 +132,42 @@ class Gateway(discord.Client):
         if channel.guild and channel.id not in self._surveyed:
             self._survey(channel.guild)
 
+    async def hear(self, message: discord.Message, *, answerable: bool = True) -> None:
+        self.seen.on_next(message)
+        if not (post := self._read(message)) or not self._is_listening(post, message):
+            return
+        async with self._queue(message.channel.id):
+            heard = await self._with_files(post, message)
+            if heard.text:
+                self.survey(message.channel)
+                heard = replace(heard, answerable=answerable and heard.answerable)
+                self.inputs.on_next(replace(post, message=heard))
+
     async def on_message(self, message: discord.Message) -> None:
-        if (heard := self._read(message)) and heard.text and self._listens(heard, message.guild is None):
-            self.survey(message.channel)
-            self.inputs.on_next(heard)
+        await self.hear(message)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
-        if heard := self._read(event.message):
-            self.inputs.on_next(Edited(heard))
+        if post := self._read(event.message):
+            async with self._queue(event.channel_id):
+                self.inputs.on_next(Edited(await self._with_files(post, event.message)))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        self.inputs.on_next(Deleted(str(event.channel_id), frozenset({str(event.message_id)})))
+        await self._delete(event.channel_id, {event.message_id})
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        self.inputs.on_next(Deleted(str(event.channel_id), frozenset(map(str, event.message_ids))))
+        await self._delete(event.channel_id, event.message_ids)
+
+    async def on_raw_typing(self, event: discord.RawTypingEvent) -> None:
+        channel = channel_from(self.get_channel(event.channel_id) or discord.Object(event.channel_id))
+        is_own = self.user is not None and self.user.id == event.user_id
+        if not is_own and self._listens(channel, str(event.user_id), event.guild_id is None):
+            self.inputs.on_next(Typing(channel.id, str(event.user_id)))
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
         """Survey a server anew after each event that can change who reads what."""
         if event == "connect":  # a new session: anything may have changed meanwhile
             self._surveyed.clear()
+            self.sessions.on_next(discord.utils.utcnow())
         elif event in _ACCESS_EVENTS:
             self._survey(args[-1] if isinstance(args[-1], discord.Guild) else args[-1].guild)
         elif event == "guild_remove":
@@ -149,5 +181,31 @@ class Gateway(discord.Client):
         self._surveyed.update(int(channel.id) for channel in public)
         self.surveys.on_next(Survey(str(guild.id), public | ({gone: False} if gone else {})))
 
-    def _read(self, message: discord.Message) -> Message | None:
-        return message_from(message, self.user.id) if self.user and is_conversation(message) else None
+    def _read(self, message: discord.Message) -> Post | None:
+        return (
+            post_from(message, self.user.id) if self.user and is_conversation(message, self.user.id) else None
+        )
+
+    def _is_listening(self, post: Post, message: discord.Message) -> bool:
+        return self._listens(post.message.channel, post.message.author.id, message.guild is None)
+
+    def _queue(self, channel_id: int) -> asyncio.Lock:
+        """Keeps a channel's events in order while attachments are read. When free, it costs no tick."""
+        return self._queues.setdefault(channel_id, asyncio.Lock())
+
+    async def _with_files(self, post: Post, message: discord.Message) -> Message:
+        # Whose a webhook's post is becomes known only later.
+        if (
+            message.attachments
+            and self._is_listening(post, message)
+            and (post.via == "webhook" or self._admits(post))
+        ):
+            return await with_attachments(post.message, message.attachments)
+        return post.message
+
+    async def _delete(self, channel_id: int, ids: Iterable[int]) -> None:
+        deleted = Deleted(str(channel_id), frozenset(map(str, ids)))
+        self.inputs.on_next(deleted)
+        if channel_id in self._queues:  # it may have overtaken its own message
+            async with self._queue(channel_id):
+                self.inputs.on_next(deleted)

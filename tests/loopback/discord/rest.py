@@ -54,6 +54,7 @@ class Rest:
             ("GET", "/channels/{channel}", self.channel),
             ("POST", "/channels/{channel}/typing", self.typing),
             ("POST", "/channels/{channel}/messages", self.send),
+            ("GET", "/channels/{channel}/messages", self.history),
             ("GET", "/channels/{channel}/messages/{message}", self.message),
             ("PUT", "/channels/{channel}/messages/{message}/reactions/{emoji}/@me", self.react),
             ("POST", "/interactions/{id}/{token}/callback", self.respond),
@@ -83,6 +84,10 @@ class Rest:
 
     def message(self, call: Call) -> Json:
         return self._message(call).payload()
+
+    def history(self, call: Call) -> list[Json]:
+        earlier = [each for each in self._channel(call).messages if each.id < int(call.path["before"])]
+        return [each.payload() for each in earlier[::-1][: int(call.path["limit"])]]
 
     def typing(self, call: Call) -> None:
         self._writable(call).typing_at.append(time.monotonic())
@@ -140,7 +145,7 @@ class Rest:
     def _serve(self, action: Callable[[Call], Any]) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def serve(request: web.Request) -> web.Response:
             body = await request.json() if request.can_read_body else None
-            call = Call(action.__name__, dict(request.match_info), body)
+            call = Call(action.__name__, {**request.query, **request.match_info}, body)
             self.calls.append(call)
             answer = partial(self._answer, action, call, request.headers.get("Authorization"))
             channel_id = int(call.path["channel"]) if "channel" in call.path else None

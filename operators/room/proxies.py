@@ -1,0 +1,134 @@
+"""Count once a message that a proxy deletes and posts again under a character's name."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import TypeAlias
+
+import reactivex as rx
+from reactivex import Observable, abc
+
+from operators.bridge import Operator
+from operators.events import Event, Landed, Triggered
+from operators.messages import Author, Deleted, Edited, Input, Message, Reposted
+from operators.room.admission import Post
+
+WINDOW = timedelta(seconds=10)
+MAX_TAG_CHARS = 40  # what a proxy takes off, such as `k: `
+MAX_REMEMBERED = 500
+
+Heard: TypeAlias = Input | Post
+
+
+@dataclass(slots=True)
+class _Original:
+    post: Post
+    deleted: bool = False
+    answered: bool = False
+    turn_ids: deque[str] = field(default_factory=lambda: deque(maxlen=2))  # the last that took it up
+    repost: Post | None = None
+
+    @property
+    def id(self) -> str:
+        return self.post.message.id
+
+    def may_be(self, copy: Post) -> bool:
+        typed, message = self.post.content, self.post.message
+        return (
+            self.repost is None
+            and message.channel == copy.message.channel
+            and abs(copy.message.time - message.time) <= WINDOW
+            and copy.content in typed
+            and copy.files == self.post.files
+            and len(typed) - len(copy.content) <= MAX_TAG_CHARS
+        )
+
+
+class _Proxies:
+    def __init__(self) -> None:
+        self._recent: deque[_Original] = deque(maxlen=MAX_REMEMBERED)
+
+    def take(self, event: Heard | Event) -> Iterator[Heard]:
+        match event:
+            case Post(via="webhook"):
+                yield self._match(event)
+            case Post(Message(is_bot=False)):
+                self._recent.append(_Original(replace(event, message=replace(event.message, images=()))))
+                yield event
+            case Triggered():
+                ids = {message.id for message in event.messages}
+                for original in (each for each in self._recent if each.id in ids):
+                    original.turn_ids.append(event.turn_id)
+            case Landed():
+                yield from self._settle(event.turn_id)
+            case Event():
+                pass
+            case Deleted():
+                originals = [each for each in self._recent if each.id in event.ids]
+                for original in originals:
+                    original.deleted = True
+                if left := event.ids - {each.id for each in originals if each.repost}:
+                    yield replace(event, ids=left)
+            case Edited(message):
+                reposts = (each.repost.message for each in self._recent if each.repost)
+                known = next((each for each in reposts if each.id == message.id), message)
+                yield Edited(replace(message, author=known.author, is_bot=known.is_bot))
+            case _:
+                yield event
+
+    def _match(self, copy: Post) -> Post:
+        candidates = [each for each in self._recent if each.may_be(copy)]
+        if not candidates:
+            return copy
+        original = min(candidates, key=lambda each: (not each.deleted, len(each.post.content)))
+        said = original.post.message
+        message = replace(
+            copy.message,
+            author=Author(said.author.id, copy.message.author.name),
+            addressed=said.addressed or copy.message.addressed,  # a webhook's post cannot be a reply
+            answerable=said.answerable and not original.answered,
+            is_bot=False,
+        )
+        replaces = None if original.deleted else original.id
+        original.repost = replace(original.post, message=replace(message, images=()), replaces=replaces)
+        return replace(original.repost, message=message)
+
+    def _settle(self, turn_id: str) -> Iterator[Heard]:
+        for original in [each for each in self._recent if turn_id in each.turn_ids and not each.answered]:
+            original.answered = True
+            if (repost := original.repost) and not repost.replaces:  # the answer was already on its way
+                yield Deleted(repost.message.channel_id, frozenset({repost.message.id}))
+                yield replace(repost, message=replace(repost.message, answerable=False))
+
+
+def unproxy(reports: Observable[Event]) -> Operator[Heard, Heard]:
+    """Give a proxy's post its real account, and drop the deletion that follows it. Nothing is delayed."""
+
+    def apply(events: Observable[Heard]) -> Observable[Heard]:
+        def subscribe(
+            observer: abc.ObserverBase[Heard], scheduler: abc.SchedulerBase | None
+        ) -> abc.DisposableBase:
+            proxies = _Proxies()
+
+            def take(event: Heard | Event) -> None:
+                for each in proxies.take(event):
+                    observer.on_next(each)
+
+            merged: Observable[Heard | Event] = rx.merge(events, reports)
+            return merged.subscribe(take, observer.on_error, observer.on_completed, scheduler=scheduler)
+
+        return Observable(subscribe)
+
+    return apply
+
+
+def admit(admits: Callable[[Post], bool]) -> Operator[Heard, Input]:
+    """Drop the posts that are not admitted, and turn the rest into inputs."""
+
+    def unwrap(event: Heard) -> Input:
+        if not isinstance(event, Post):
+            return event
+        return Reposted(event.replaces, event.message) if event.replaces else event.message
+
+    return lambda events: events.filter(lambda each: not isinstance(each, Post) or admits(each)).map(unwrap)
