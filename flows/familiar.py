@@ -11,6 +11,7 @@ from reactivex.subject import Subject
 from flows.config.config import Config
 from flows.config.environment import Environment, secret
 from flows.conversation import conversations
+from flows.cost import Costs, NoticeOutbox
 from flows.life import Life
 from flows.media import Medium, Text
 from flows.memory.background import remember_in_background
@@ -21,7 +22,9 @@ from flows.stages import Services, Stages
 from flows.voice.rooms import Rooms
 from operators.bridge import LoopScheduler
 from operators.context.prompt import pack, system_message
-from operators.events import Event, Report
+from operators.cost.fallback import with_fallback
+from operators.cost.meter import Meter
+from operators.events import Event, Refused, Report
 from operators.messages import Author, Channel, Input, Line
 from operators.model import ChatMessage, Request
 from operators.ports import Platform
@@ -43,6 +46,7 @@ class Familiar:
     events: Observable[Event]
     inputs: Subject[Input]  # every source feeds this
     rooms: Rooms
+    costs: Costs
     routes: list[Callable[[Channel, Medium], Medium]] = field(default_factory=list)  # each may swap a medium
 
     @classmethod
@@ -59,12 +63,20 @@ class Familiar:
         )
         memory = await Memory.open(config, database, index)
         life.background(keep_indexed(index, config.home, events.on_next))
+        costs = await Costs.open(config, database, events)
         models = make_models(
-            environment, config, life.scheduler, events.on_next, starter_fallback=starter_fallback
+            environment,
+            config,
+            life.scheduler,
+            events.on_next,
+            starter_fallback=starter_fallback,
+            meter=costs.meter,
         )
         await life.closing.enter_async_context(models)
-        services, inputs = Services(config, persona, memory, models, events.on_next), Subject[Input]()
-        return cls(life, services, models, events, inputs, Rooms(life, services, inputs.on_next))
+        model = with_fallback(models, models.has_fallback, events.on_next)
+        services, inputs = Services(config, persona, memory, model, events.on_next), Subject[Input]()
+        rooms = Rooms(life, services, inputs.on_next, costs.meter, events)
+        return cls(life, services, models, events, inputs, rooms, costs)
 
     async def wake(self, channel: Channel) -> None:
         """Load the embedded model, if any, have it read how the channel's prompts begin, and start the services."""
@@ -86,7 +98,7 @@ class Familiar:
 
     def converse(self, platform: Platform) -> TextOutbox:
         """At shutdown the flow is disposed, then its sends drain, and only then does what came before close."""
-        outbox = TextOutbox(platform, self.services.memory.history, self.life.scheduler)
+        outbox = NoticeOutbox(platform, self.services.memory.history, self.life.scheduler)
 
         def medium(channel: Channel) -> Medium:
             chosen = self.rooms.medium(channel, Text(outbox))
@@ -94,7 +106,12 @@ class Familiar:
                 chosen = route(channel, chosen)
             return chosen
 
+        def explain(event: Event) -> None:
+            if isinstance(event, Refused):
+                self.costs.explain(event, medium(event.channel).outbox)
+
         self.life.closing.push_async_callback(outbox.drain, DRAIN_S)
+        self.life.subscribe(self.events.do_action(explain))
         self.life.subscribe(conversations(self.inputs, self.services, medium))
         return outbox
 
@@ -106,6 +123,7 @@ def make_models(
     report: Report,
     *,
     starter_fallback: bool,
+    meter: Meter | None = None,
 ) -> Models:
     return Models(
         base_url=environment.llm_base_url,
@@ -116,4 +134,5 @@ def make_models(
         scheduler=scheduler,
         report=report,
         starter_fallback=starter_fallback,
+        meter=meter,
     )

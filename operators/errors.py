@@ -3,6 +3,7 @@
 FamiliarError           one clear message, never a traceback
 ├── SettingsError       a file, key or variable is wrong
 ├── ModelError          a model call failed
+│   └── LimitError      or was not made, since it is paid for and a limit is reached
 ├── DeliveryError       the platform refused a message, so it did not land
 ├── StoreError          the database cannot be read or written
 └── PreProcessorError   a pre-processor asks to be skipped
@@ -18,10 +19,25 @@ class SettingsError(FamiliarError):
 
 
 class ModelError(FamiliarError):
-    def __init__(self, message: str, *, transient: bool = False, retry_after_s: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        transient: bool = False,
+        retry_after_s: float | None = None,
+        outage: bool | None = None,
+    ) -> None:
         super().__init__(message)
         self.transient = transient
         self.retry_after_s = retry_after_s
+        self.outage = transient if outage is None else outage  # the fault is the service's, not the request's
+
+
+class LimitError(ModelError):
+    def __init__(self, limit: str, person_id: str = "") -> None:
+        super().__init__(f"The limit {limit} in [cost] is reached.")
+        self.limit = limit
+        self.person_id = person_id  # whose rate limit it is; empty for a daily cap
 
 
 class DeliveryError(FamiliarError):

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal, TypeAlias
 
-from operators.messages import Line, Message
+from operators.cost.amounts import Account, Amount
+from operators.errors import LimitError
+from operators.messages import Channel, Line, Message
 from operators.model import Request
 
-Reason: TypeAlias = Literal["address", "lull", "count", "cut_short"]
+Reason: TypeAlias = Literal["address", "follow_up", "lull", "count", "cut_short"]
 # New input ends a turn as cancelled, or as interrupted once a chunk has landed.
 Outcome: TypeAlias = Literal["answered", "declined", "silent", "cancelled", "interrupted", "failed"]
 
@@ -27,12 +30,41 @@ class ModelCalled(Event):
 
     slot: str
     model: str
-    status: Literal["ok", "error", "cancelled"]
+    status: Literal["ok", "error", "cancelled", "refused"]  # the last by a limit, so nothing was sent
     duration_s: float
     first_token_s: float | None = None
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
     completion_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spent(Event):
+    """A model or speech call ended, in whatever way, and was metered."""
+
+    day: date
+    account: Account
+    amount: Amount
+    estimated: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CapReached(Event):
+    cap: str  # its key and value
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Refused(Event):
+    """A limit left someone who spoke to the familiar without an answer."""
+
+    channel: Channel
+    error: LimitError
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FellBack(Event):
+    slot: str
+    error: Exception
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,11 +2,13 @@
 
 import logging
 
-from operators.errors import FamiliarError
+from operators.errors import FamiliarError, LimitError
 from operators.events import (
+    CapReached,
     Decided,
     Ended,
     Event,
+    FellBack,
     Learned,
     ModelCalled,
     Prompted,
@@ -22,6 +24,12 @@ log = logging.getLogger("familiar")
 
 def log_event(event: Event) -> None:
     match event:
+        case _ if isinstance(limit := getattr(event, "error", None), LimitError):
+            _say(logging.DEBUG, event, str(limit))  # or each thing that a limit stops would warn of it
+        case CapReached():
+            _say(logging.WARNING, event, f"reached {event.cap} in [cost]: no paid calls until midnight UTC")
+        case FellBack():
+            _say(logging.WARNING, event, f"turning to the {event.slot} fallback: {_cause(event.error)}")
         case Ended(error=Exception() as error):
             bug = None if isinstance(error, FamiliarError | OSError) else error
             log.error("#%s: the turn failed: %s", event.channel_id, _cause(error), exc_info=bug)

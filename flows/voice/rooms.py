@@ -9,12 +9,17 @@ from datetime import UTC, datetime
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from reactivex import Observable
+
 from flows.config.environment import secret
 from flows.config.models import ChannelFile, VoiceSettings
 from flows.life import Life
 from flows.media import Medium, Voice
 from flows.stages import Services
+from flows.voice.metering import Metering
+from operators.cost.meter import Meter
 from operators.errors import FamiliarError
+from operators.events import Event
 from operators.messages import Author, Channel, Hush, Input
 from operators.voice.floor import Floor
 from operators.voice.speech import Play, Synthesiser
@@ -61,7 +66,15 @@ class Room:
 
 
 class Rooms:
-    def __init__(self, life: Life, services: Services, enter: Callable[[Input], None]) -> None:
+    def __init__(
+        self,
+        life: Life,
+        services: Services,
+        enter: Callable[[Input], None],
+        meter: Meter,
+        events: Observable[Event],
+    ) -> None:
+        self._meter, self._events = meter, events
         self._life, self._services, self._enter = life, services, enter
         self._rooms: dict[str, Room] = {}
         self._engines: Engines | None = None
@@ -84,12 +97,14 @@ class Rooms:
         engines, config, memory = await self.prepare(), self._services.config, self._services.memory
         playback = Playback(play, memory.history)
         floor = Floor(channel, lambda: config.settings.voice, playback, is_alone, lambda: datetime.now(UTC))
-        ear, closing = engines.hearing.ear(config.names(channel)), AsyncExitStack()
+        metering = Metering(self._meter, engines.settings, channel, self._services.report)
+        ear = engines.hearing.ear(config.names(channel), metering.dictation, metering.report_hearing)
+        closing = AsyncExitStack()
         room = self._rooms[channel.id] = Room(
             ear,
             floor,
             playback,
-            engines.synthesiser,
+            metering.synthesiser(engines.synthesiser),
             lambda who: not memory.people.has_opted_out(who.id),
             closing,
         )
@@ -100,6 +115,7 @@ class Rooms:
         closing.callback(self._enter, Hush(channel))
         for effects in (
             floor.inputs.do_action(self._enter),
+            self._events.do_action(metering.notice),
             ear.events.do_action(floor.hear),
             playback.changes.do_action(lambda _: floor.review()),
         ):

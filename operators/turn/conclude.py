@@ -4,7 +4,8 @@ import reactivex as rx
 from reactivex import Observable, abc
 
 from operators.bridge import Operator, seconds
-from operators.events import Ended, Landed, Outcome, Triggered
+from operators.errors import LimitError
+from operators.events import Ended, Landed, Outcome, Refused, Triggered
 from operators.ports import Outbox
 from operators.turn.turn import Turn
 
@@ -33,7 +34,9 @@ def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
                 turn.state.finish(turn.messages)
 
         def fail(error: Exception, _: object) -> Observable[Landed]:
-            if turn.address:
+            if turn.address and isinstance(error, LimitError):
+                turn.report(Refused(channel=turn.channel, error=error))
+            elif turn.address:
                 outbox.react(turn, turn.address, FAILURE_MARK)
             end("failed", error)
             return rx.empty()

@@ -78,4 +78,6 @@ class Turn:
     def request(self, slot: str, system: str, user: str, *, temperature: float | None = None) -> Request:
         """A side question to a model, accounted to this turn."""
         messages = (ChatMessage("system", system), ChatMessage("user", user))
-        return Request(slot, messages, self.channel.id, self.id, temperature=temperature)
+        return Request(
+            slot, messages, self.channel.id, self.id, temperature=temperature, person_id=self.asker.id
+        )

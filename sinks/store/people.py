@@ -42,6 +42,7 @@ class People:
 
         def delete(db: sqlite3.Connection) -> list[Deleted]:
             db.execute("DELETE FROM facts WHERE person_id = ?", (person_id,))
+            db.execute("UPDATE spending SET person_id = NULL WHERE person_id = ?", (person_id,))
             rows = db.execute(
                 "DELETE FROM lines WHERE author_id = ?1"
                 " OR (answers IS NOT NULL AND ?1 IN (SELECT value FROM json_each(answers))) RETURNING channel, id",

@@ -77,7 +77,25 @@ CREATE TRIGGER fact_deleted AFTER DELETE ON facts BEGIN
 END;
 """
 
-MIGRATIONS = (_HISTORY + _MEMORY + SEARCH,)
+_COST = """
+CREATE TABLE spending (
+    day TEXT NOT NULL,  -- in UTC
+    slot TEXT NOT NULL,
+    model TEXT NOT NULL,
+    paid INTEGER NOT NULL,
+    channel TEXT NOT NULL,
+    person_id TEXT,  -- empty for nobody, and NULL once forgotten, since NULLs never collide
+    calls INTEGER NOT NULL,
+    estimated_calls INTEGER NOT NULL,
+    usd REAL NOT NULL,
+    tokens INTEGER NOT NULL,
+    speech_s REAL NOT NULL,
+    UNIQUE (day, slot, model, paid, channel, person_id)
+);
+CREATE TABLE cap_notices (day TEXT, channel TEXT, cap TEXT, PRIMARY KEY (day, channel, cap)) WITHOUT ROWID;
+"""
+
+MIGRATIONS = (_HISTORY + _MEMORY + _COST + SEARCH,)
 
 
 def migrate(connection: sqlite3.Connection) -> None:

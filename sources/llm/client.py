@@ -41,6 +41,8 @@ class Progress:
     first_token_at: float | None = None  # on the loop's clock
     finish_reason: str | None = None
     usage: Usage = field(default_factory=Usage)
+    at_work: bool = False  # the server took the request on, and so may charge for it
+    written_tokens: int = 0  # an estimate, with the reasoning
 
 
 @dataclass(slots=True)
@@ -110,19 +112,23 @@ class ChatClient:
                 aclosing(self._chunks(endpoint, body)) as chunks,
             ):
                 async for chunk in chunks:
-                    progress.usage = chunk.usage or progress.usage
+                    progress.usage, progress.at_work = chunk.usage or progress.usage, True
                     if progress.finish_reason or not chunk.choices:
                         continue
                     delta = _checked_delta(endpoint, chunk.choices[0])
                     progress.finish_reason = chunk.choices[0].finish_reason
-                    if delta.content or delta.reasoning or delta.reasoning_content:
+                    if written := delta.content or delta.reasoning or delta.reasoning_content:
+                        progress.written_tokens += max(1, estimate_tokens(str(written)) - 1)
                         progress.first_token_at = progress.first_token_at or now()
                     elif not progress.finish_reason:
                         continue
                     deadline.reschedule(now() + (TRAILER_WAIT_S if progress.finish_reason else timeout_s))
                     yield delta.content or ""
         except TimeoutError:
-            failure = ModelError(f"{where} sent no token for {timeout_s:g} s (the slot's timeout_s).")
+            progress.at_work = True
+            failure = ModelError(
+                f"{where} sent no token for {timeout_s:g} s (the slot's timeout_s).", outage=True
+            )
         except (httpx.HTTPError, ssl.SSLError) as error:
             cause = endpoint.quote(str(error)) or type(error).__name__
             advice = " Is the server running?" if isinstance(error, httpx.ConnectError) else ""
@@ -154,7 +160,7 @@ class ChatClient:
         if rejected := rejected_parameters(response.status_code, text, sent):
             self._quirks[endpoint].rejected |= rejected
             message = f"{endpoint.model} rejects {', '.join(sorted(rejected))}. Later calls will adapt."
-            return ModelError(message, transient=True, retry_after_s=0)
+            return ModelError(message, transient=True, retry_after_s=0, outage=False)
         return server_error(endpoint, response.status_code, response.headers, text)
 
     def _warn_of_truncation(self, endpoint: Endpoint, request: Request, usage: Usage) -> None:

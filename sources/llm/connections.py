@@ -69,6 +69,11 @@ class Connections:
             ) from None
 
 
+def is_paid(url: str | None, marked: bool | None) -> bool:
+    """As the operator marked it, or else unless it is on loopback. No URL means a vendor's own."""
+    return not (url and _is_local(httpx.URL(url.strip()).host)) if marked is None else marked
+
+
 def _is_local(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)

@@ -31,12 +31,19 @@ def server_error(endpoint: Endpoint, status: int, headers: Mapping[str, str], bo
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 500
     transient = status in (408, 409, 429) or status >= 500
     advice = ADDRESS_ADVICE if status < 400 else ADVICE.get(status, "")
+    outage = transient or status in (401, 404)
     if status == 402 or "insufficient_quota" in body:
-        transient, advice = False, "The account is out of credit."
+        transient, outage, advice = False, True, "The account is out of credit."
     elif _TOO_LONG.search(body):
-        transient, advice = False, "Use a smaller prompt budget, or a model with a larger context."
+        transient, outage, advice = (
+            False,
+            False,
+            "Use a smaller prompt budget, or a model with a larger context.",
+        )
     said = f"{endpoint.model} at {endpoint.base_url} answered {status} ({endpoint.quote(message)})."
-    return ModelError(f"{said} {advice}".strip(), transient=transient, retry_after_s=_retry_after_s(headers))
+    return ModelError(
+        f"{said} {advice}".strip(), transient=transient, retry_after_s=_retry_after_s(headers), outage=outage
+    )
 
 
 def rejected_parameters(status: int, body: str, sent: Mapping[str, object]) -> set[str]:

@@ -2,18 +2,23 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 from typing import Literal, Self
 
 from reactivex import Observable
 
 from operators.bridge import LoopScheduler, from_async
-from operators.errors import ModelError, SettingsError
+from operators.cost.amounts import Account, Amount
+from operators.cost.fallback import FALLBACK
+from operators.cost.meter import Meter
+from operators.errors import LimitError, ModelError, SettingsError
 from operators.events import ModelCalled, Report
 from operators.model import Piece, Request
+from sources.llm.billing import Billing
 from sources.llm.client import ChatClient, Progress
-from sources.llm.connections import Connections
+from sources.llm.connections import Connections, is_paid
 from sources.llm.embedded import EmbeddedModels, pin_context
 from sources.llm.endpoint import Endpoint, Environment
 from sources.llm.protocol import PromptDetails, request_body
@@ -38,9 +43,11 @@ class Models:
         scheduler: LoopScheduler,
         report: Report,
         starter_fallback: bool,
+        meter: Meter | None = None,
     ) -> None:
         self._environment = Environment(base_url, model, api_key, secret)
-        self._slots = slots
+        self._configured = slots
+        self._meter, self._billing = meter, Billing()
         self._report = report
         self._unset = Slot()
         self._embedded = EmbeddedModels(scheduler, starter_fallback=starter_fallback)
@@ -72,6 +79,13 @@ class Models:
         if warm and isinstance(self._environment.resolve(warm.slot, self._slot(warm.slot)), str):
             await self._warm(warm)
 
+    def has_fallback(self, name: str) -> bool:
+        return self._slot(name).fallback is not None
+
+    def _slots(self) -> dict[str, Slot]:
+        slots = self._configured()
+        return {**slots, **{name + FALLBACK: spare for name in slots if (spare := slots[name].spare())}}
+
     def _slot(self, name: str) -> Slot:
         return self._slots().get(name, self._unset)
 
@@ -99,19 +113,43 @@ class Models:
         except ModelError as error:
             log.warning("The model could not read the prompt ahead of time: %s", error)
 
+    @asynccontextmanager
+    async def _metered(
+        self, endpoint: Endpoint, slot: Slot, request: Request, progress: Progress
+    ) -> AsyncIterator[None]:
+        if self._meter is None:
+            yield
+            return
+        paid, name = is_paid(endpoint.base_url, slot.paid), request.slot.removesuffix(FALLBACK)
+        account = Account(name, endpoint.model, paid, request.channel_id, request.turn_id, request.person_id)
+        async with self._meter.tab(account, self._billing.at_most(endpoint, slot, request)) as tab:
+            turned_away = False
+            try:
+                yield
+            except ModelError:
+                turned_away = not progress.at_work
+                raise
+            finally:
+                amount = Amount() if turned_away else self._billing.charge(endpoint, slot, request, progress)
+                tab.amount = amount if paid else replace(amount, usd=0)
+                tab.estimated = not (turned_away or progress.usage.prompt_tokens)
+
     async def _attempt(self, request: Request) -> AsyncGenerator[Piece, None]:
         now = asyncio.get_running_loop().time
         started, progress, model = now(), Progress(), ""
-        status: Literal["ok", "error", "cancelled"] = "cancelled"
+        status: Literal["ok", "error", "cancelled", "refused"] = "cancelled"
         try:
             endpoint, slot = await self._route(request.slot)
             model = endpoint.model
-            async with aclosing(self._client.answer(endpoint, slot, request, progress)) as pieces:
+            async with (
+                self._metered(endpoint, slot, request, progress),
+                aclosing(self._client.answer(endpoint, slot, request, progress)) as pieces,
+            ):
                 async for piece in pieces:
                     yield piece
             status = "ok"
-        except Exception:
-            status = "error"
+        except Exception as error:
+            status = "refused" if isinstance(error, LimitError) else "error"
             raise
         finally:
             self._report(

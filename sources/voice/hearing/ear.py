@@ -12,7 +12,7 @@ from operators.errors import FamiliarError
 from operators.events import Report
 from operators.messages import Author
 from operators.voice.hearing import Heard
-from operators.voice.transcriber import Transcriber
+from operators.voice.transcriber import Dictation, Transcriber
 from sources.llm.connections import Connections
 from sources.voice.hearing.burst import Surroundings
 from sources.voice.hearing.deepgram import DEEPGRAM, Deepgram
@@ -28,7 +28,7 @@ FORGET_AFTER_S = 120  # a speaker who sends no audio
 
 class Ear:
     def __init__(
-        self, listen: Callable[[Callable[[Heard], None]], Listener], scheduler: LoopScheduler
+        self, listen: Callable[[Author, Callable[[Heard], None]], Listener], scheduler: LoopScheduler
     ) -> None:
         self._listen = listen
         self._scheduler = scheduler
@@ -42,7 +42,7 @@ class Ear:
             return
         if speaker.id not in self._listeners:
             self._forget(heard_before=seconds(self._scheduler) - FORGET_AFTER_S)
-            self._listeners[speaker.id] = self._listen(self._heard.on_next)
+            self._listeners[speaker.id] = self._listen(speaker, self._heard.on_next)
         self._listeners[speaker.id].hear(speaker, pcm)
 
     async def aclose(self) -> None:
@@ -89,14 +89,19 @@ class Hearing:
             ) from error
         return cls(settings, silero, transcriber, scheduler, report)
 
-    def ear(self, names: Sequence[str]) -> Ear:
+    def ear(
+        self,
+        names: Sequence[str],
+        metered: Callable[[Author, Callable[[], Dictation]], Dictation] = lambda _, dictate: dictate(),
+        report: Report | None = None,
+    ) -> Ear:
         """`names` are the familiar's, which the transcriber is told how to spell."""
 
-        def listen(emit: Callable[[Heard], None]) -> Listener:
+        def listen(speaker: Author, emit: Callable[[Heard], None]) -> Listener:
             return Listener(
                 VoiceDetector(self._silero, self._settings.speech_threshold),
-                partial(self._transcriber.dictation, names),
-                Surroundings(self._settings, self._scheduler, self._report, emit),
+                partial(metered, speaker, partial(self._transcriber.dictation, names)),
+                Surroundings(self._settings, self._scheduler, report or self._report, emit),
             )
 
         return Ear(listen, self._scheduler)

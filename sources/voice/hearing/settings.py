@@ -14,6 +14,8 @@ class HearingSettings(Settings):
     transcriber_url: Url | None = None  # ends in /v1; unset: the vendor's own
     transcriber_key_env: KeyVariable | None = None
     transcriber_timeout_s: float = Field(default=10, gt=0)
+    transcriber_paid: bool | None = None  # unset means that a server is, unless on loopback
+    transcriber_usd_per_minute: float = Field(default=0, ge=0)
     speech_threshold: float = Field(default=0.3, gt=0, lt=1)  # how sure the detector must be of a voice
     pause_s: float | None = Field(default=None, gt=0, le=5)  # the silence after which a burst is transcribed
     finished_s: float = Field(default=0.55, gt=0, le=5)  # the silence that ends a complete sentence

@@ -16,4 +16,6 @@ class SpeakingSettings(Settings):
     synthesiser_url: Url | None = None
     synthesiser_key_env: KeyVariable | None = None
     synthesiser_timeout_s: float = Field(default=10, gt=0)  # for one clause from a server
+    synthesiser_paid: bool | None = None  # unset means that a server is, unless on loopback
+    synthesiser_usd_per_million_chars: float = Field(default=0, ge=0)
     speed: float = Field(default=1, ge=0.5, le=2)
