@@ -121,7 +121,9 @@ async def test_streamed_audio_is_charged_and_at_the_cap_no_speech_service_is_rea
         def close(self): ...
 
     events = []
-    meter = Meter(lambda: CostSettings(daily_usd=1), lambda: datetime(2030, 1, 1), events.append, Amount())
+    meter = Meter(
+        lambda: CostSettings(daily_usd=1), lambda: datetime(2030, 1, 1, tzinfo=UTC), events.append, Amount()
+    )
     dictation = MeteredDictation(Stream, meter, ACCOUNT, 60, streams=True)
     dictation.add(bytes(2 * HEARING_RATE))
     dictation.close()
