@@ -9,9 +9,10 @@ from flows.config.models import InForce
 from operators.bridge import Operator, at_once
 from operators.events import Landed
 from operators.model import Piece
-from operators.ports import Outbox
+from operators.ports import EditingOutbox, Outbox
 from operators.text.chunk import chunk
 from operators.text.clauses import clauses
+from operators.turn.live import drafts, live
 from operators.turn.pace import pace
 from operators.turn.turn import Turn
 from operators.voice.floor import Floor
@@ -37,17 +38,22 @@ class Medium(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    outbox: Outbox
+    outbox: EditingOutbox
     guidance = ""
 
     def ready(self) -> Observable[bool]:
         return at_once(True)
 
     def split(self, settings: InForce) -> Operator[Piece, Piece]:
-        return chunk(settings.typing_simulation.split_threshold)
+        return drafts() if self._is_live(settings) else chunk(settings.typing_simulation.split_threshold)
 
     def deliver(self, turn: Turn, settings: InForce) -> Operator[Piece, Landed]:
+        if self._is_live(settings):
+            return live(turn, self.outbox)
         return pace(turn, self.outbox, settings.typing_simulation)
+
+    def _is_live(self, settings: InForce) -> bool:
+        return settings.live_edits and not settings.typing_simulation.enabled and self.outbox.can_edit
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,8 @@
 """Posting on Discord."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import aiohttp
@@ -28,6 +29,18 @@ class DiscordPlatform:
             await asyncio.wait([typing], timeout=TYPING_GRACE_S)
         return await self._uncancelled(self._post(self._target(channel), text, nonce, reply_to))
 
+    async def edit_post(self, channel: Channel, message_id: str, text: str) -> None:
+        posted = self._target(channel).get_partial_message(int(message_id))
+        await self._uncancelled(_persist(lambda: posted.edit(content=text)))
+
+    async def delete_post(self, channel: Channel, message_id: str) -> None:
+        async def delete() -> None:
+            with suppress(discord.NotFound):
+                await self._target(channel).get_partial_message(int(message_id)).delete()
+
+        if message_id.isdigit():  # else it is the nonce of a send that was never confirmed
+            await self._uncancelled(_persist(delete))
+
     async def show_typing(self, channel: Channel) -> None:
         if channel.id not in self._typing:
             call = self._typing[channel.id] = self._uncancelled(self._target(channel).typing())
@@ -49,19 +62,7 @@ class DiscordPlatform:
         if reply_to and self._may_reply(target.id):
             answered = target.get_partial_message(int(reply_to))
             options["reference"] = answered.to_reference(fail_if_not_exists=False)
-        waits = iter(RESEND_AFTER_S)
-        while True:
-            try:
-                return str((await target.send(text, **options)).id)
-            except (discord.DiscordServerError, aiohttp.ClientError, OSError) as error:
-                if (wait_s := next(waits, None)) is not None:
-                    await asyncio.sleep(wait_s)
-                elif isinstance(error, discord.DiscordServerError | aiohttp.ClientConnectorError):
-                    raise DeliveryError(f"Discord is not taking messages: {error}") from error
-                else:
-                    raise
-            except (discord.HTTPException, discord.RateLimited) as error:
-                raise DeliveryError(f"Discord refused the message: {error}") from error
+        return str((await _persist(lambda: target.send(text, **options))).id)
 
     def _may_reply(self, channel_id: int) -> bool:
         channel = self._client.get_channel(channel_id)
@@ -88,3 +89,20 @@ class DiscordPlatform:
 
         self._scheduler.spawn(run())
         return result
+
+
+async def _persist(call: Callable[[], Awaitable[T]]) -> T:
+    """Make a call that is safe to repeat. DeliveryError means that it had no effect."""
+    waits = iter(RESEND_AFTER_S)
+    while True:
+        try:
+            return await call()
+        except (discord.DiscordServerError, aiohttp.ClientError, OSError) as error:
+            if (wait_s := next(waits, None)) is not None:
+                await asyncio.sleep(wait_s)
+            elif isinstance(error, discord.DiscordServerError | aiohttp.ClientConnectorError):
+                raise DeliveryError(f"Discord is not taking messages: {error}") from error
+            else:
+                raise
+        except (discord.HTTPException, discord.RateLimited) as error:
+            raise DeliveryError(f"Discord refused the message: {error}") from error

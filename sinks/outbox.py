@@ -4,6 +4,8 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Coroutine
 from copy import copy
+from dataclasses import replace
+from functools import partial
 
 import reactivex as rx
 from reactivex import Observable
@@ -13,7 +15,7 @@ from operators.bridge import LoopScheduler
 from operators.errors import DeliveryError
 from operators.events import Landed, Trouble
 from operators.messages import Deleted, Message
-from operators.ports import Platform
+from operators.ports import Editor, Platform
 from operators.turn.turn import Turn
 from sinks.store.history import HistoryStore
 
@@ -33,14 +35,43 @@ class TextOutbox:
         other._platform = platform
         return other
 
-    def send(self, turn: Turn, text: str, reply_to: str | None) -> Observable[Landed]:
-        def commit(_: object) -> Observable[Landed]:
-            receipt: AsyncSubject[Landed] = AsyncSubject()
-            turn.state.sending.on_next(True)
-            self._start(self._deliver(turn, text, reply_to, receipt))
-            return receipt
+    @property
+    def can_edit(self) -> bool:
+        return isinstance(self._platform, Editor)
 
-        return rx.defer(commit)
+    def send(self, turn: Turn, text: str, reply_to: str | None) -> Observable[Landed]:
+        async def post() -> Landed:
+            landed = Landed(message_id=await self._post(turn, text, reply_to), text=text)
+            turn.report(landed)
+            turn.state.land(turn.messages)
+            return landed
+
+        return self._commit(turn, "sending a message", post)
+
+    def edit(self, turn: Turn, shown: Landed, text: str) -> Observable[Landed]:
+        async def revise() -> Landed:
+            """If it is unknown whether the edit landed, its text stays in history as unconfirmed."""
+            record = partial(self._history.revise, turn, shown.message_id)
+            await record(text, confirmed=False)
+            try:
+                async with asyncio.timeout(SEND_TIMEOUT_S):
+                    await self._editor.edit_post(turn.channel, shown.message_id, text)
+            except DeliveryError:
+                await record(shown.text, confirmed=True)
+                raise
+            await self._try(turn, "confirming an edit", lambda: record(text, confirmed=True))
+            return replace(shown, text=text)
+
+        return self._commit(turn, "editing a message", revise)
+
+    def remove(self, turn: Turn, shown: Landed) -> Observable[Landed]:
+        async def delete() -> Landed:
+            async with asyncio.timeout(SEND_TIMEOUT_S):
+                await self._editor.delete_post(turn.channel, shown.message_id)
+            self._history.record(Deleted(turn.channel.id, frozenset({shown.message_id})))
+            return replace(shown, text="")
+
+        return self._commit(turn, "deleting a message", delete)
 
     def show_typing(self, turn: Turn) -> None:
         self._start(self._try(turn, "showing typing", lambda: self._platform.show_typing(turn.channel)))
@@ -52,22 +83,33 @@ class TextOutbox:
         if self._in_flight:
             await asyncio.wait(self._in_flight, timeout=timeout_s)
 
-    async def _deliver(
-        self, turn: Turn, text: str, reply_to: str | None, receipt: AsyncSubject[Landed]
-    ) -> None:
-        try:
-            landed = Landed(message_id=await self._post(turn, text, reply_to), text=text)
-        except Exception as error:
-            if not receipt.observers:  # its turn was cancelled, so nobody else will say so
-                turn.report(Trouble(doing="sending a message", error=error))
-            receipt.on_error(error)
-            turn.state.sending.on_next(False)
-        else:
-            turn.report(landed)
-            turn.state.land(turn.messages)
-            turn.state.sending.on_next(False)
-            receipt.on_next(landed)
-            receipt.on_completed()
+    @property
+    def _editor(self) -> Editor:
+        if not isinstance(self._platform, Editor):
+            raise DeliveryError("Messages cannot be changed here.")
+        return self._platform
+
+    def _commit(self, turn: Turn, doing: str, write: Callable[[], Awaitable[Landed]]) -> Observable[Landed]:
+        async def deliver(receipt: AsyncSubject[Landed]) -> None:
+            try:
+                landed = await write()
+            except Exception as error:
+                if not receipt.observers:  # its turn was cancelled, so nobody else will say so
+                    turn.report(Trouble(doing=doing, error=error))
+                receipt.on_error(error)
+                turn.state.sending.on_next(False)
+            else:
+                turn.state.sending.on_next(False)
+                receipt.on_next(landed)
+                receipt.on_completed()
+
+        def commit(_: object) -> Observable[Landed]:
+            receipt: AsyncSubject[Landed] = AsyncSubject()
+            turn.state.sending.on_next(True)
+            self._start(deliver(receipt))
+            return receipt
+
+        return rx.defer(commit)
 
     async def _post(self, turn: Turn, text: str, reply_to: str | None) -> str:
         """If it is unknown whether the chunk landed, it stays in history as unconfirmed."""

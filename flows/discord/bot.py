@@ -13,6 +13,7 @@ from flows.discord.catch_up import catch_up
 from flows.discord.familiar_commands import FamiliarCommands
 from flows.discord.memory_commands import MemoryCommands
 from flows.discord.replies import Commands
+from flows.discord.scene_commands import add_scene_commands
 from flows.discord.voice_commands import VoiceCommands
 from flows.familiar import Familiar
 from operators.bridge import from_call
@@ -52,7 +53,9 @@ class Bot:
         calls = Calls(gateway, familiar)
         life.closing.push_async_callback(calls.close)
         commands = Commands(gateway)
-        commands.add_command(FamiliarCommands(self._access, enter, partial(familiar.greet, self.platform)))
+        group = FamiliarCommands(self._access, enter, partial(familiar.greet, self.platform))
+        add_scene_commands(commands, group, self._access, familiar, self.platform)
+        commands.add_command(group)
         commands.add_command(MemoryCommands(memory, enter))
         commands.add_command(VoiceCommands(self._access, familiar.rooms, calls))
         life.serve(gateway.listen())

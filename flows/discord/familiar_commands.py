@@ -45,23 +45,34 @@ class FamiliarCommands(
 
     @app_commands.command(description="Have the familiar stop listening here")
     async def dismiss(self, interaction: discord.Interaction) -> None:
-        channel = self._summoned_channel(interaction)
+        channel = self.summoned_channel(interaction)
         self._write(channel, dismissed=True)
-        for each in (channel, *map(channel_from, getattr(interaction.channel, "threads", ()))):
-            if not self._config.is_summoned(each):
-                self._enter(Hush(each))
+        self._hush(interaction, channel)
         await tell(interaction, f"{self._config.name} has stopped listening here. Its settings are kept.")
+
+    @app_commands.command(description="Have the familiar keep listening here, but stop answering")
+    async def pause(self, interaction: discord.Interaction) -> None:
+        channel = self.summoned_channel(interaction)
+        self._write(channel, paused=True)
+        self._hush(interaction, channel)
+        await tell(interaction, f"{self._config.name} is paused here, and still keeps a history.")
+
+    @app_commands.command(description="Have the familiar answer here again")
+    async def resume(self, interaction: discord.Interaction) -> None:
+        channel = self.summoned_channel(interaction)
+        self._write(channel, paused=False if channel.parent_id else None)
+        await tell(interaction, f"{self._config.name} answers here again.")
 
     @app_commands.command(description="Choose how the familiar writes here")
     @app_commands.describe(mode="Casual messages, narrated prose, or plain speech")
     async def mode(self, interaction: discord.Interaction, mode: Mode) -> None:
-        self._write(self._summoned_channel(interaction), mode=mode)
+        self._write(self.summoned_channel(interaction), mode=mode)
         await tell(interaction, f"The mode here is now `{mode}`.")
 
     @app_commands.command(description="Describe this channel's setting to the familiar")
     @app_commands.describe(text="The setting; leave it out to clear it")
     async def backdrop(self, interaction: discord.Interaction, text: str | None = None) -> None:
-        self._write(self._summoned_channel(interaction), backdrop=text)
+        self._write(self.summoned_channel(interaction), backdrop=text)
         await tell(interaction, "The backdrop is set." if text else "The backdrop is cleared.")
 
     def _managed_channel(self, interaction: discord.Interaction) -> Channel:
@@ -75,11 +86,17 @@ class FamiliarCommands(
             raise Refusal("That works only in a channel.")
         return channel_from(interaction.channel)
 
-    def _summoned_channel(self, interaction: discord.Interaction) -> Channel:
+    def summoned_channel(self, interaction: discord.Interaction) -> Channel:
         channel = self._managed_channel(interaction)
         if interaction.guild_id is not None and not self._config.is_summoned(channel):
             raise Refusal(f"{self._config.name} is not here. Use `/familiar summon` first.")
         return channel
+
+    def _hush(self, interaction: discord.Interaction, channel: Channel) -> None:
+        """Stop the turns, here and in this channel's threads, that the settings no longer allow."""
+        for each in (channel, *map(channel_from, getattr(interaction.channel, "threads", ()))):
+            if not self._config.is_summoned(each) or self._config.in_force(each).paused:
+                self._enter(Hush(each))
 
     def _write(self, channel: Channel, **values: str | bool | None) -> None:
         path = self._config.home.channel_file(channel.id)

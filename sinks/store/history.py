@@ -41,6 +41,10 @@ class HistoryStore:
         self._database = database
 
     @property
+    def database(self) -> Database:
+        return self._database
+
+    @property
     def revision(self) -> int:
         return self._database.revision
 
@@ -57,9 +61,9 @@ class HistoryStore:
     async def recent(self, up_to: Message, limit: int) -> Transcript:
         def read(db: sqlite3.Connection) -> Transcript:
             rows = db.execute(
-                f"SELECT {LINE} FROM lines WHERE channel = ? AND position <= ?"
+                f"SELECT {LINE} FROM lines WHERE channel = ? AND position > ? AND position <= ?"
                 " ORDER BY position DESC, seq DESC LIMIT ?",
-                (up_to.channel_id, _position(db, up_to), limit + 1),
+                (up_to.channel_id, scene_start(db, up_to.channel_id), _position(db, up_to), limit + 1),
             ).fetchall()
             return Transcript(tuple(map(line_from, reversed(rows[:limit]))), complete=len(rows) <= limit)
 
@@ -76,6 +80,12 @@ class HistoryStore:
     async def confirm(self, turn: Turn, nonce: str, message_id: str) -> None:
         update = "UPDATE OR REPLACE lines SET id = ?, confirmed = 1 WHERE channel = ? AND id = ?"
         await self._database.run(lambda db: db.execute(update, (message_id, turn.channel.id, nonce)).rowcount)
+
+    async def revise(self, turn: Turn, message_id: str, text: str, *, confirmed: bool) -> None:
+        """Change a chunk's text, unless the chunk has been deleted."""
+        update = "UPDATE lines SET text = ?, confirmed = ? WHERE channel = ? AND id = ?"
+        values = (text, confirmed, turn.channel.id, message_id)
+        await self._database.run(lambda db: db.execute(update, values).rowcount)
 
     async def add(self, channel_id: str, lines: Sequence[Line], *, unread: bool = False) -> int:
         """Merge lines into a channel by their time, keeping their order. Return how many ids were new."""
@@ -126,6 +136,12 @@ def are_unchanged(db: sqlite3.Connection, channel_id: str, lines: Sequence[Line]
     """Whether the lines are still stored as they were read."""
     query = "SELECT 1 FROM lines WHERE channel = ? AND id = ? AND text = ?"
     return all(db.execute(query, (channel_id, line.id, line.text)).fetchone() for line in lines)
+
+
+def scene_start(db: sqlite3.Connection, channel_id: str) -> int:
+    """The position after which the channel's present scene begins."""
+    row = db.execute("SELECT start FROM scenes WHERE channel = ?", (channel_id,)).fetchone()
+    return int(row[0]) if row else -1
 
 
 def time_from(time_us: int) -> datetime:

@@ -24,6 +24,7 @@ CREATE TABLE lines (
 );
 CREATE INDEX lines_in_order ON lines (channel, position);
 CREATE INDEX lines_unread ON lines (channel, position) WHERE unread;
+CREATE TABLE scenes (channel TEXT PRIMARY KEY, start INTEGER NOT NULL);  -- prompts begin after this position
 """
 
 # Whatever is made from a line goes, by trigger, in the transaction that edits or deletes the line.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operators.memory.summarise import Summary
 from operators.messages import Line
 from sinks.store.database import Database
-from sinks.store.history import LINE, are_unchanged, line_from
+from sinks.store.history import LINE, are_unchanged, line_from, scene_start
 
 
 class SummaryStore:
@@ -22,7 +22,7 @@ class SummaryStore:
             rows = db.execute(
                 f"SELECT {LINE} FROM lines WHERE channel = ? AND position > ? AND position < ?"
                 " ORDER BY position DESC, seq DESC LIMIT ?",
-                (channel_id, summary.through if summary else -1, before, limit),
+                (channel_id, summary.through if summary else scene_start(db, channel_id), before, limit),
             )
             return summary, [line_from(row) for row in reversed(rows.fetchall())]
 
@@ -31,6 +31,8 @@ class SummaryStore:
     async def put(self, channel_id: str, text: str, earlier: Summary | None, lines: Sequence[Line]) -> bool:
         def write(db: sqlite3.Connection) -> bool:
             if _get(db, channel_id) != earlier or not are_unchanged(db, channel_id, lines):
+                return False
+            if lines[0].position <= scene_start(db, channel_id):
                 return False
             since = earlier.since if earlier else lines[0].position
             row = (channel_id, text, since, lines[-1].position)

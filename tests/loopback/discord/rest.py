@@ -56,6 +56,8 @@ class Rest:
             ("POST", "/channels/{channel}/messages", self.send),
             ("GET", "/channels/{channel}/messages", self.history),
             ("GET", "/channels/{channel}/messages/{message}", self.message),
+            ("PATCH", "/channels/{channel}/messages/{message}", self.edit),
+            ("DELETE", "/channels/{channel}/messages/{message}", self.delete),
             ("PUT", "/channels/{channel}/messages/{message}/reactions/{emoji}/@me", self.react),
             ("POST", "/interactions/{id}/{token}/callback", self.respond),
             ("POST", "/webhooks/{app}/{token}", self.follow_up),
@@ -110,6 +112,21 @@ class Rest:
         channel.posts.append(message)
         self.gateway.dispatch_message("MESSAGE_CREATE", message)
         return message.payload()
+
+    def edit(self, call: Call) -> Json:
+        message = self._message(call)
+        edited = self._compose(message.channel, call.body)
+        message.text, message.allowed_mentions = edited.text, edited.allowed_mentions
+        self.gateway.dispatch_message("MESSAGE_UPDATE", message)
+        return message.payload()
+
+    def delete(self, call: Call) -> None:
+        message = self._message(call)
+        channel = message.channel
+        channel.messages.remove(message)
+        self.gateway.dispatch_in(
+            channel, "messages", "MESSAGE_DELETE", channel.place() | {"id": str(message.id)}
+        )
 
     def react(self, call: Call) -> None:
         message = self._message(call)
