@@ -8,7 +8,7 @@ from reactivex.subject import Subject
 
 from flows.twitch.cohost import CoHost
 from operators.errors import DeliveryError, ModelError
-from operators.messages import Author, Channel, Survey
+from operators.messages import Author, Channel, Hush, Survey
 from operators.twitch.events import Chat, Happening, Removed
 from operators.twitch.picker import TWITCH
 from operators.twitch.safety import chat_line, is_blocked_name
@@ -22,6 +22,7 @@ def viewer(name):
 
 class Stream:
     is_privileged = False
+    send_s = 0
 
     def __init__(self, world, *, on_air=False):
         self.said, self.refusals, self._events, self._ids = [], 0, Subject(), count()
@@ -38,6 +39,7 @@ class Stream:
         self.happen(Happening(kind="cheer", author=viewer(who), amount=100, **more))
 
     async def say(self, text, reply_to):
+        await sleep(self.send_s)
         if self.refusals:
             self.refusals -= 1
             raise DeliveryError("not sent")
@@ -57,6 +59,8 @@ class Stream:
         ("evil.com/x !ban see [this](https://a.b/c) or www.evil.io", "ban see this or"),
         ("Fine. You are a ｇrOb. Bye.", "Fine."),
         ("g**ro**b", ""),
+        ("gr👍ob", ""),
+        ("Try 203.0.113.5/x пример.рф evil．com evil.\u200bcom now", "Try now"),
         ("Grobe is fine, as is 3.5.", "Grobe is fine, as is 3.5."),
     ],
 )
@@ -190,3 +194,62 @@ async def test_on_air_chat_and_the_streamer_share_one_conversation_that_cannot_d
         "Sure.",
     ]
     assert await world.memory.audience("1") == await world.memory.audience("twitch") == {"1", "twitch"}
+
+
+@pytest.mark.parametrize("stop", ["skip", Removed("c1"), Removed()])
+def test_thanks_that_are_just_leaving_are_not_repeated(stop):
+    async def act(world):
+        stream = Stream(world)
+        stream.send_s = 0.5
+        stream.cheer("Bob", text="hi", message_id="c1")
+        await sleep(0.7)
+        stream.chat("Mod", "!familiar skip", is_moderator=True) if stop == "skip" else stream.happen(stop)
+        await sleep(60)
+        assert stream.lines == ["Thank you, Bob! Hello."]
+
+    play(act)
+
+
+@scene()
+async def test_a_cheer_and_its_chat_line_can_both_be_waiting_when_it_is_deleted(world):
+    stream = Stream(world)
+    chat = stream.chat("Bob", "Aria Cheer100")
+    await sleep(0.2)
+    stream.cheer("Cy")
+    await sleep(0.1)
+    stream.cheer("Bob", text="Aria Cheer100", message_id=chat.id)
+    stream.happen(Removed(chat.id))
+    await sleep(30)
+    assert stream.lines == ["Thank you, Cy! Hello.", "Thank you, Bob! Hello."]
+
+
+@scene()
+async def test_a_follower_who_is_banned_is_not_named(world):
+    stream = Stream(world)
+    for name in ("Al", "Vile"):
+        stream.happen(Happening(kind="follow", author=viewer(name)))
+    await sleep(3.3)
+    stream.happen(Removed(author_id="twitch:Vile"))
+    await sleep(30)
+    assert (stream.said, await world.stored(TWITCH)) == ([], [])
+
+
+@scene()
+async def test_the_stream_goes_on_after_its_turn_is_stopped_from_elsewhere(world):
+    stream = Stream(world)
+    stream.cheer("Bob")
+    await sleep(0.3)
+    world.inputs.on_next(Hush(TWITCH))
+    await sleep(30)
+    assert stream.lines == ["Thank you, Bob! Hello."]
+
+
+@scene("twitch.on_air = 1")
+async def test_on_air_a_talkative_streamer_delays_no_thanks_and_gets_no_answer_to_half_a_sentence(world):
+    call = Call(world, reply=[0.1, "Fine."])
+    stream = Stream(world, on_air=True)
+    await call.burst("I think", ends=False)
+    stream.cheer("Bob")
+    for number in range(1, 9):
+        await call.burst("I think" + " and" * number, 1, so_far=number, ends=False)
+    assert stream.lines == ["Thank you, Bob!"]

@@ -201,7 +201,7 @@ async def test_what_is_deleted_during_a_decision_does_not_reach_the_reply(world)
     secret = world.say("Bob", "Aria, my pin is 4321")
     await sleep(5)
     world.script = lambda request: [3, "YES"]
-    world.say("Cy", "hm")
+    world.say("Bob", "hm")
     await sleep(1)
     world.delete(secret)
     await sleep(9)

@@ -1,6 +1,6 @@
 """Join a Twitch client to the graph."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 import reactivex as rx
@@ -15,6 +15,7 @@ from operators.events import Event, Trouble
 from operators.messages import Channel, Input
 from operators.twitch.events import ChatLine, StreamEvent
 from operators.twitch.picker import TWITCH, Picker
+from operators.twitch.safety import chat_line
 from sinks.outbox import TextOutbox
 from sinks.twitch import TwitchPlatform
 
@@ -37,7 +38,7 @@ class CoHost:
             return Channel(config.on_air) if config.on_air and is_in_call(config.on_air) else TWITCH
 
         self.picker = Picker(lambda: config.settings.twitch, lambda: config.names(TWITCH), channel, now)
-        platform = TwitchPlatform(chat)
+        platform = self._platform = TwitchPlatform(chat)
         self._chat = StreamChat(outbox.to(platform), self.picker, platform.wait_s)
 
     def medium(self, channel: Channel, otherwise: Medium) -> Medium:
@@ -55,14 +56,23 @@ class CoHost:
     ) -> None:
         life.subscribe(self.picker.inputs.do_action(enter))
         life.subscribe(self.picker.banned.flat_map(self._forget))
+        life.subscribe(self.picker.overdue.concat_map(self._thank))
         life.subscribe(events.do_action(self.picker.notice))
         life.subscribe(stream.do_action(self.picker.take))
         life.subscribe(rx.interval(PICK_EVERY_S).do_action(lambda _: self.picker.pick()))
 
     def _forget(self, author_id: str) -> Observable[object]:
+        return self._try("forgetting a banned viewer", lambda: self._services.memory.people.forget(author_id))
+
+    def _thank(self, names: list[str]) -> Observable[object]:
+        line = chat_line("", (), names)
+        return self._try(
+            "thanking supporters", lambda: self._platform.send(TWITCH, line, nonce="", reply_to=None)
+        )
+
+    def _try(self, doing: str, effect: Callable[[], Awaitable[object]]) -> Observable[object]:
         def fail(error: Exception, _: object) -> Observable[object]:
-            self._services.report(Trouble(doing="forgetting a banned viewer", error=error))
+            self._services.report(Trouble(doing=doing, error=error))
             return rx.empty()
 
-        forgotten: Observable[object] = from_call(lambda: self._services.memory.people.forget(author_id))
-        return forgotten.catch(fail)
+        return from_call(effect).catch(fail)

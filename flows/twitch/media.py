@@ -12,6 +12,7 @@ from operators.bridge import Operator, at_once
 from operators.events import Landed, Trouble
 from operators.model import Piece
 from operators.ports import Outbox
+from operators.room.reactions import react
 from operators.text.chunk import chunk
 from operators.text.clauses import clauses
 from operators.turn.turn import Turn
@@ -19,6 +20,7 @@ from operators.twitch.picker import NARRATOR, Picker, is_from_twitch
 from operators.twitch.safety import MAX_LINE, chat_line, is_blocked
 from operators.voice.speak import speak
 
+_RECHECK_S = 0.1
 THANKS_DEADLINE_S = 4.5  # then a plain thank-you goes out, without the model
 
 
@@ -37,7 +39,9 @@ class StreamChat:
     def split(self, settings: InForce) -> Operator[Piece, Piece]:
         return chunk(0)
 
-    def deliver(self, turn: Turn, settings: InForce) -> Operator[Piece, Landed]:
+    def deliver(
+        self, turn: Turn, settings: InForce, may_post: Callable[[], bool] = lambda: True
+    ) -> Operator[Piece, Landed]:
         thanked, address = self.picker.thanked_in(turn.messages), turn.address
         is_chat = address and is_from_twitch(address) and address.author.name != NARRATOR and not thanked
 
@@ -55,7 +59,14 @@ class StreamChat:
             lines = enough.last_or_default("").map(
                 lambda text: chat_line(text, settings.twitch.blocked_terms, thanked)
             )
-            due = lines.filter(bool).flat_map(lambda line: rx.timer(self.wait_s()).map(lambda _: line))
+            due = lines.filter(bool).flat_map(
+                lambda line: (
+                    rx.timer(self.wait_s(), _RECHECK_S)
+                    .filter(lambda _: may_post())
+                    .take(1)
+                    .map(lambda _: line)
+                )
+            )
             return due.flat_map(
                 lambda line: self.outbox.send(turn, line, address.id if address and is_chat else None)
             )
@@ -82,16 +93,23 @@ class OnAir:
         return lambda pieces: pieces
 
     def deliver(self, turn: Turn, settings: InForce) -> Operator[Piece, Landed]:
+        allowed = _until_blocked(settings.twitch.blocked_terms)
+        if not any(map(is_from_twitch, turn.messages)):
+            return lambda pieces: pieces.pipe(clauses(), allowed, self.voice.deliver(turn, settings))
+
         def read_out(landed: Landed) -> Observable[Landed]:
             echo = speak(turn, self.voice.synthesiser, self.voice.mouth, None)
-            return rx.of(landed.text).pipe(clauses(), echo)
+            return rx.of(landed.text).pipe(clauses(), allowed, echo)
 
-        if any(map(is_from_twitch, turn.messages)):
-            return lambda pieces: pieces.pipe(
-                self.chat.split(settings), self.chat.deliver(turn, settings)
-            ).flat_map(read_out)
-        allowed = _until_blocked(settings.twitch.blocked_terms)
-        return lambda pieces: pieces.pipe(clauses(), allowed, self.voice.deliver(turn, settings))
+        def may_post() -> bool:  # what the streamer said may be half a sentence
+            return self.voice.floor.is_free or all(map(is_from_twitch, turn.messages))
+
+        stages = (
+            self.chat.split(settings),
+            react(turn, self.outbox),
+            self.chat.deliver(turn, settings, may_post),
+        )
+        return lambda pieces: pieces.pipe(*stages).flat_map(read_out)
 
 
 def _until_blocked(terms: tuple[str, ...]) -> Operator[Piece, Piece]:

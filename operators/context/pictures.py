@@ -19,7 +19,7 @@ def sighted_or_not(model: Model, request: Request) -> Observable[Piece]:
         pieces: list[Piece] = []
 
         def recover(error: Exception, _: object) -> Observable[Piece]:
-            refused = isinstance(error, ModelError) and (not error.transient or "image" in str(error).lower())
+            refused = type(error) is ModelError and (not error.transient or "image" in str(error).lower())
             return model(blind) if refused and not pieces else rx.throw(error)
 
         return model(request).do_action(pieces.append).catch(recover)

@@ -4,7 +4,7 @@ import reactivex as rx
 from reactivex import Observable
 
 from operators.context.script import defuse, recent_script
-from operators.errors import PreProcessorError
+from operators.errors import LimitError, PreProcessorError
 from operators.model import Model, whole
 from operators.ports import History
 from operators.text.clean import clean
@@ -33,7 +33,11 @@ def stepped_thinking(model: Model, history: History, turn: Turn) -> Observable[T
         recent_script(turn, history)
         .flat_map(lambda script: whole(model(turn.request("thinking", system, script))))
         .map(lambda thoughts: turn.adding(Section("thinking", f"Your thoughts:\n{thoughts.strip()}", 70)))
-        .catch(lambda error, _: rx.throw(PreProcessorError(str(error))))
+        .catch(
+            lambda error, _: rx.throw(
+                error if isinstance(error, LimitError) else PreProcessorError(str(error))
+            )
+        )
     )
 
 

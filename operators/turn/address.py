@@ -9,7 +9,7 @@ from operators.bridge import Operator
 from operators.messages import Channel, Edited, Input, Message, Reposted
 from operators.text.words import any_word
 
-_LINK = regex.compile(r"https?://\S+")
+_LINK = regex.compile(r"https?://\S+|(?m:^> .*)")  # or a quotation
 
 
 def notice_names(names: Callable[[Channel], tuple[str, ...]]) -> Operator[Input, Input]:

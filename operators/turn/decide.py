@@ -22,7 +22,9 @@ Who {name} is:
 
 How talkative {name} is: {chattiness}"""
 _UNASKED = "Nobody addressed {name}. Would {name} say something now? Answer only YES or NO."
-_FOLLOW_UP = "{name} has just spoken. Is the latest meant for {name}, or worth a reply? Answer only YES or NO."
+_FOLLOW_UP = (
+    "{name} has just spoken. Is the latest meant for {name}, or worth a reply? Answer only YES or NO."
+)
 
 
 def decide(model: Model, history: History, chattiness: str, *, overlap: bool) -> Operator[Turn, Turn]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import cycle
 from typing import Literal
 
 from reactivex.subject import Subject
@@ -28,6 +29,11 @@ WAVE = timedelta(seconds=3)
 STALE = timedelta(seconds=30)
 RESEND_AFTER = timedelta(seconds=6)
 SAMPLE_EVERY, SAMPLE_ON_AIR = timedelta(seconds=2), timedelta(seconds=10)
+IN_FLIGHT = timedelta(
+    seconds=2
+)  # support that was stopped waits so long, in case its thanks were just leaving
+ABANDONED = timedelta(seconds=15)  # with no turn for so long, what is owed was dropped elsewhere
+OVERDUE = timedelta(seconds=7)
 CLEARED = timedelta(hours=1)
 
 
@@ -52,17 +58,18 @@ class Picker:
     ) -> None:
         self.inputs: Subject[Input] = Subject()
         self.banned: Subject[str] = Subject()  # authors whose stored words must go
+        self.overdue: Subject[list[str]] = Subject()  # supporters whom a busy call has kept waiting
         self.muted = False
         self._settings, self._names, self._channel, self._now = settings, names, channel, now
         self._waiting = {lane: deque[_Item](maxlen=bound) for lane, bound in MAX_WAITING.items()}
         self._owed: dict[str, _Item] = {}  # in the graph, and awaiting an answer
-        self._picked: deque[tuple[_Item, Channel]] = deque(maxlen=2000)
+        self._picked: deque[tuple[_Item, Message]] = deque(maxlen=2000)
         self._turns: deque[Triggered] = deque(maxlen=8)  # a cancelled one may still land
         self._live: Triggered | None = None
         self._has_landed = False
         self._rests_until: dict[str, datetime] = {}
         self._sampled_at = now() - SAMPLE_ON_AIR
-        self._place = channel()
+        self._place, self._active_at = channel(), now()
 
     def thanked_in(self, messages: Iterable[Message]) -> list[str]:
         items = (self._owed.get(message.id) for message in messages)
@@ -93,10 +100,8 @@ class Picker:
 
     def skip(self) -> None:
         """Drop the reply under way. Support goes back in line."""
-        self._waiting["support"].extendleft(
-            item for item in reversed(self._owed.values()) if item.lane == "support"
-        )
-        self._owed.clear()
+        for item in reversed(list(self._owed.values())):
+            self._take_back(item)
         self.inputs.on_next(Hush(self._place))
 
     def pick(self) -> None:
@@ -104,6 +109,12 @@ class Picker:
         if self._channel() != self._place:
             self.skip()
             self._place, self._live = self._channel(), None
+        if self._live or not self._owed:
+            self._active_at = self._now()
+        elif self._now() - self._active_at > ABANDONED:
+            self.skip()
+        if not self.muted and self._place != TWITCH:
+            self._hurry()
         if self.muted or not (items := self._due()):
             return
         messages = [self._message(item) for item in items]
@@ -112,13 +123,32 @@ class Picker:
             messages = [
                 replace(messages[0], text=describe(Happening(kind="follow"), several(names, len(names))))
             ]
-        for item in items:
+        for item, message in zip(items, cycle(messages)):
             self._waiting[item.lane].remove(item)
+            self._picked.append((item, message))
         for item, message in zip(items, messages, strict=False):
-            self._picked.append((item, self._place))
             if message.addressed:
                 self._owed[item.id] = item
             self.inputs.on_next(message)
+
+    def _take_back(self, item: _Item) -> None:
+        del self._owed[item.id]
+        if item.lane == "support":
+            item.time = self._now() + IN_FLIGHT
+            self._waiting["support"].appendleft(item)
+
+    def _hurry(self) -> None:
+        """On air the streamer comes first, so support that has waited too long is thanked outside the graph."""
+        support = (
+            *(item for item in self._owed.values() if item.lane == "support"),
+            *self._waiting["support"],
+        )
+        if late := [item for item in support if self._now() - item.time > OVERDUE][:THANKED_A_LINE]:
+            for item in late:
+                if not self._owed.pop(item.id, None):
+                    self._waiting["support"].remove(item)
+            self.inputs.on_next(Deleted(self._place.id, frozenset(item.id for item in late)))
+            self.overdue.on_next([self._name(item.event.author) for item in late])
 
     def _due(self) -> list[_Item]:
         now, owed = self._now(), list(self._owed.values())
@@ -176,7 +206,7 @@ class Picker:
     def _queue(self, happening: Happening) -> None:
         if is_blocked(happening.text, self._settings().blocked_terms):
             happening = replace(happening, text="")
-        item = _Item("news", f"twitch:{happening.message_id or secrets.token_hex(8)}", happening, self._now())
+        item = _Item("news", f"twitch:{secrets.token_hex(8)}", happening, self._now())
         if happening.kind == "follow":
             item.lane, item.time = "follow", item.time + WAVE
         elif happening.kind in SUPPORT:
@@ -186,7 +216,8 @@ class Picker:
     def _remove(self, removed: Removed) -> None:
         def is_gone(item: _Item) -> bool:
             if removed.message_id:
-                return item.id == f"twitch:{removed.message_id}"
+                carrier = item.event.id if isinstance(item.event, Chat) else item.event.message_id
+                return carrier == removed.message_id
             if removed.author_id:
                 return _author_id(item) == removed.author_id
             return self._now() - item.time < CLEARED and bool(item.event.text)
@@ -197,18 +228,21 @@ class Picker:
             for item in items
             if is_gone(item)
         ]
-        deleted = {(channel.id, item.id) for item, channel in self._picked if is_gone(item)}
+        deleted = {(message.channel_id, message.id) for item, message in self._picked if is_gone(item)}
         if removed.message_id:  # it may date from before a restart
             deleted |= {
                 (each, f"twitch:{removed.message_id}")
                 for each in (TWITCH.id, self._settings().on_air)
                 if each
             }
+        for _, message_id in deleted:
+            if message_id in self._owed:
+                self._take_back(self._owed[message_id])
         for item in gone:
-            if not self._owed.pop(item.id, None):
-                self._waiting[item.lane].remove(item)
             if item.lane == "support" and isinstance(item.event, Happening) and not removed.author_id:
-                self._queue(replace(item.event, text="", message_id=""))  # the words go, and the thanks stay
+                item.event = replace(item.event, text="", message_id="")  # the words go, and the thanks stay
+            elif item in self._waiting[item.lane]:
+                self._waiting[item.lane].remove(item)
         for channel_id in {channel_id for channel_id, _ in deleted}:
             self.inputs.on_next(
                 Deleted(channel_id, frozenset(id_ for each, id_ in deleted if each == channel_id))

@@ -11,9 +11,13 @@ from operators.text.words import any_word
 MAX_LINE = 500
 _LONG_TERM = 5  # so many letters inside a name are no accident
 
-_INVISIBLE = regex.compile(r"[\p{Cf}*_~`|]")
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Extended_Pictographic}\ufe0f*_~`|]")
 _NAME_PARTS = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|[\d_]+")
-_LINK = regex.compile(r"(?i)\b[a-z][a-z0-9+]*://\S*|(?<![\w-])(?:[\w-]+\.)+[a-z]{2,}\b(?:[:/?#]\S*)?")
+_DOT = r"\p{Cf}*[.．｡]\p{Cf}*"
+_LINK = regex.compile(
+    r"(?i:\b[a-z][a-z0-9+]*)://\S*"
+    rf"|(?<![\w-])(?:\d+(?:{_DOT}\d+){{3}}|(?:[\w-]+{_DOT})+\p{{Cased}}{{2,}}\b)(?:[:/?#]\S*)?"
+)
 _MARKDOWN_LINK = regex.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _MARKUP = regex.compile(r"[*`]|(?!\s)\p{Cc}|~~|\|\||(?m:^ *(?:#+|>|-) )")
 _COMMAND_START = regex.compile(r"^[\s/.!\\\p{Cf}]+")

@@ -10,7 +10,7 @@ import ipaddress
 import ssl
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from importlib import import_module
 
 import httpx
@@ -42,9 +42,18 @@ class Connections:
             raise ModelError("Too many model calls are waiting already.", transient=True)
         async with self._admitted, self._open, AsyncExitStack() as discard:
             idle = self._idle[url]
-            client = idle.pop() if idle else self._client(url)
-            discard.push_async_callback(client.aclose)
-            async with client.stream("POST", url, headers=headers, content=body) as response:
+            for is_kept in (True, False) if idle else (False,):
+                client = idle.pop() if is_kept else self._client(url)
+                discard.push_async_callback(client.aclose)
+                try:
+                    request = client.build_request("POST", url, headers=headers, content=body)
+                    response = await client.send(request, stream=True)
+                    break
+                except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+                    if not is_kept:  # a server may close a kept connection just as it is used again
+                        raise
+                    await discard.aclose()
+            async with aclosing(response):
                 yield response
             if len(idle) < MAX_IDLE:
                 idle.append(client)
