@@ -11,7 +11,7 @@ from reactivex.subject import Subject
 from flows.config.config import Config
 from flows.config.environment import Environment, secret
 from flows.conversation import conversations
-from flows.cost import Costs, NoticeOutbox
+from flows.cost import Costs
 from flows.life import Life
 from flows.media import Medium, Text
 from flows.memory.background import remember_in_background
@@ -98,7 +98,7 @@ class Familiar:
 
     def converse(self, platform: Platform) -> TextOutbox:
         """At shutdown the flow is disposed, then its sends drain, and only then does what came before close."""
-        outbox = NoticeOutbox(platform, self.services.memory.history, self.life.scheduler)
+        outbox = TextOutbox(platform, self.services.memory.history, self.life.scheduler)
 
         def medium(channel: Channel) -> Medium:
             chosen = self.rooms.medium(channel, Text(outbox))

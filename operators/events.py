@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from operators.cost.amounts import Account, Amount
 from operators.errors import LimitError
-from operators.messages import Channel, Line, Message
+from operators.messages import Channel, Input, Line, Message
 from operators.model import Request
 
 Reason: TypeAlias = Literal["address", "follow_up", "lull", "count", "cut_short"]
@@ -139,3 +139,36 @@ class Trouble(Event):
 
     doing: str
     error: Exception
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Received(Event):
+    """Input has entered a channel's stream."""
+
+    change: Input
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Writing(Event):
+    """The reply's model has given its first token."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Speaking(Event):
+    """A clause has begun to sound."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AwaitingApproval(Event):
+    """Until its turn ends, or the desk decides."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Forgotten(Event):
+    """A person's words were erased. Whatever keeps text or their id must drop it now."""
+
+    person_id: str

@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 from reactivex import Observable
 
-from operators.events import Landed
+from operators.events import Landed, Report
 from operators.messages import Channel, Message, Transcript
 from operators.turn.turn import Turn
 
@@ -44,6 +44,9 @@ class Outbox(Protocol):
         """Subscribing commits: the chunk is sent, recorded and settled even if the turn is then cancelled."""
 
     def show_typing(self, turn: Turn) -> None: ...
+
+    def announce(self, channel: Channel, text: str, report: Report) -> None:
+        """Post words that are not the character's, and so stay out of history."""
 
     def react(self, turn: Turn, message: Message, emoji: str) -> None: ...
 

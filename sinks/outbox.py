@@ -13,8 +13,8 @@ from reactivex.subject import AsyncSubject
 
 from operators.bridge import LoopScheduler
 from operators.errors import DeliveryError
-from operators.events import Landed, Trouble
-from operators.messages import Deleted, Message
+from operators.events import Landed, Report, Trouble
+from operators.messages import Channel, Deleted, Message
 from operators.ports import Editor, Platform
 from operators.turn.turn import Turn
 from sinks.store.history import HistoryStore
@@ -78,6 +78,16 @@ class TextOutbox:
 
     def react(self, turn: Turn, message: Message, emoji: str) -> None:
         self._start(self._try(turn, "adding a reaction", lambda: self._platform.react(message, emoji)))
+
+    def announce(self, channel: Channel, text: str, report: Report) -> None:
+        async def post() -> None:
+            try:
+                async with asyncio.timeout(SEND_TIMEOUT_S):
+                    await self._platform.send(channel, text, nonce=secrets.token_hex(12), reply_to=None)
+            except Exception as error:
+                report(Trouble(channel_id=channel.id, doing="posting a notice", error=error))
+
+        self._start(post())
 
     async def drain(self, timeout_s: float) -> None:
         if self._in_flight:

@@ -49,7 +49,7 @@ class Bot:
         memory, enter = familiar.services.memory, familiar.inputs.on_next
         life.subscribe(gateway.surveys.do_action(memory.places.update))
         life.subscribe(self._inputs().do_action(enter))
-        self._keep_up(Bookmarks(memory.history._database))
+        self._keep_up(memory.bookmarks)
         calls = Calls(gateway, familiar)
         life.closing.push_async_callback(calls.close)
         commands = Commands(gateway)

@@ -16,6 +16,7 @@ from operators.model import Model
 from operators.turn.address import without_names
 from operators.turn.turn import Contribution, Provider, Turn
 from operators.twitch.picker import TWITCH
+from sinks.store.bookmarks import Bookmarks
 from sinks.store.database import Database
 from sinks.store.facts import FactStore
 from sinks.store.history import HistoryStore
@@ -40,12 +41,13 @@ class Memory:
     places: Places
     facts: FactStore
     summaries: SummaryStore
+    bookmarks: Bookmarks
     people: People
 
     @classmethod
     async def open(cls, config: Config, database: Database, index: Index) -> "Memory":
         stores = HistoryStore(database), Places(database), FactStore(database), SummaryStore(database)
-        return cls(config, index, *stores, await People(database).load())
+        return cls(config, index, *stores, Bookmarks(database), await People(database).load())
 
     def may_hear(self, change: Input) -> bool:
         said = change.message if isinstance(change, Edited | Reposted) else change

@@ -14,6 +14,7 @@ from operators.turn.state import ChannelState
 TYPING_SHOWS_S = 10.0  # Discord never says that someone has stopped
 _RECHECK_S = 0.5
 _ASIDE = regex.compile(r"\(\((?:[^()]|\([^()]*\))*+\)\)|(?m:^[ \t]*//.*)|\A\(\((?s:(?!.*\)\)).*)")
+_ONLY_A_REPLY = regex.compile(r"\[replying to [^\n]*\]")
 _CODE_OR_ASIDE = regex.compile(rf"(?P<code>(?s:```.*?```)|`[^`\n]*`)|{_ASIDE.pattern}")
 
 
@@ -23,9 +24,8 @@ def drop_asides(in_character: Callable[[Channel], bool]) -> Operator[Input, Inpu
     def without(message: Message) -> Message:
         if not in_character(message.channel):
             return message
-        return replace(
-            message, text=_CODE_OR_ASIDE.sub(lambda found: found["code"] or "", message.text).strip()
-        )
+        text = _CODE_OR_ASIDE.sub(lambda found: found["code"] or "", message.text).strip()
+        return replace(message, text="" if text != message.text and _ONLY_A_REPLY.fullmatch(text) else text)
 
     def apply(change: Input) -> Input:
         match change:

@@ -4,7 +4,6 @@ import sqlite3
 
 from sinks.store.database import Database
 
-_TABLE = "CREATE TABLE IF NOT EXISTS bookmarks (channel TEXT PRIMARY KEY, message INTEGER NOT NULL)"
 _ADVANCE = """
     INSERT INTO bookmarks VALUES (?, ?)
     ON CONFLICT (channel) DO UPDATE SET message = max(message, excluded.message)
@@ -18,7 +17,6 @@ _LATEST = """
 class Bookmarks:
     def __init__(self, database: Database) -> None:
         self._database = database
-        database.post(lambda db: db.execute(_TABLE).rowcount, "preparing bookmarks")
 
     def advance(self, channel_id: str, message_id: int) -> None:
         self._database.post(lambda db: db.execute(_ADVANCE, (channel_id, message_id)).rowcount, "bookmarking")

@@ -47,6 +47,7 @@ CREATE TABLE places (
     public INTEGER NOT NULL  -- a thread's counts only while its parent's does
 );
 CREATE INDEX places_by_server ON places (server);
+CREATE TABLE bookmarks (channel TEXT PRIMARY KEY, message INTEGER NOT NULL);
 CREATE TABLE opted_out (person_hash TEXT PRIMARY KEY);
 CREATE TABLE summaries (
     channel TEXT PRIMARY KEY,
