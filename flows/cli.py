@@ -43,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary).add_subparsers(required=True, metavar="COMMAND")
 
     chat = command(commands, "chat", "chat:chat", "talk in the terminal; piped input is one message a line")
+    chat.add_argument("--dashboard", action="store_true", help="serve the dashboard too")
     talk = command(commands, "talk", "talk:talk", "play a recording to the voice flow, in real time")
     talk.add_argument("recording", type=Path, metavar="IN.wav")
     talk.add_argument(
@@ -87,6 +88,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     login = command(family("twitch", "set Twitch up"), "login", "twitch:login", "sign in with a device code")
     login.add_argument("--bot", action="store_true", help="add a separate account to chat as")
+    replay = command(
+        commands, "replay", "replay:replay", "run exported history through the flow, in virtual time"
+    )
+    replay.add_argument("file", type=Path, metavar="FILE")
+    replay.add_argument("--channel", default="0", metavar="ID", help="use this channel's settings")
     return parser
 
 

@@ -11,7 +11,7 @@ from operators.context.gather import gather
 from operators.context.pictures import sighted_or_not
 from operators.context.processors import post_process, pre_process
 from operators.context.prompt import Prompt, prompt
-from operators.events import Landed
+from operators.events import Landed, Received
 from operators.messages import Channel, Input
 from operators.model import Piece
 from operators.room.manners import drop_asides, read_the_room, rest_while
@@ -22,7 +22,7 @@ from operators.turn.channels import by_channel
 from operators.turn.conclude import conclude
 from operators.turn.decide import decide
 from operators.turn.hold import hold
-from operators.turn.retry import retry
+from operators.turn.retry import note_first_token, retry
 from operators.turn.state import ChannelState
 from operators.turn.trigger import trigger
 from operators.turn.turn import Turn
@@ -36,6 +36,7 @@ def conversations(
     def converse(channel_inputs: Observable[Input], state: ChannelState) -> Observable[Landed]:
         return (
             channel_inputs.do_action(memory.history.record)
+            .do_action(lambda change: services.report(Received(channel_id=change.channel_id, change=change)))
             .pipe(read_the_room(state))
             .pipe(hold(state, lambda channel: config.in_force(channel).limits))
             .switch_map(lambda channel: turn(state, Stages.of(channel, services), medium(channel)))
@@ -43,7 +44,7 @@ def conversations(
 
     return inputs.filter(memory.may_hear).pipe(
         drop_asides(lambda channel: channel.id.isdigit() and config.in_force(channel).ignores_asides),
-        rest_while(lambda channel: config.in_force(channel).paused),
+        rest_while(lambda channel: services.desk.muted or config.in_force(channel).paused),
         notice_names(config.names),
         by_channel(converse),
     )
@@ -68,15 +69,27 @@ def turn(state: ChannelState, stages: Stages, medium: Medium) -> Observable[Land
         )
 
     def write(prompt: Prompt) -> Observable[Piece]:
-        return sighted_or_not(services.model, prompt.request).pipe(
-            clean(prompt.turn.character.names, () if settings.narrator else prompt.speakers),
-            post_process(prompt.turn, stages.post_processors),
-            medium.split(settings),
-            retry(prompt.turn),
-            react(prompt.turn, medium.outbox),
+        return (
+            sighted_or_not(services.model, prompt.request)
+            .pipe(
+                note_first_token(prompt.turn),
+                clean(prompt.turn.character.names, () if settings.narrator else prompt.speakers),
+                post_process(prompt.turn, stages.post_processors),
+                medium.split(settings),
+                retry(prompt.turn),
+            )
+            .pipe(
+                services.extensions.transform(settings.flow),
+                services.desk.approval(prompt.turn),
+                react(prompt.turn, medium.outbox),
+            )
         )
 
     reasons = medium.ready().flat_map(
         lambda _: trigger(state, settings.interjection, settings.text_lull_timeout)
     )
-    return reasons.map(lambda reason: stages.begin(reason, state, medium.guidance)).flat_map(weigh)
+    return (
+        reasons.filter(lambda _: not services.desk.muted)
+        .map(lambda reason: stages.begin(reason, state, medium.guidance))
+        .flat_map(weigh)
+    )

@@ -12,6 +12,7 @@ from flows.config.config import Config
 from flows.config.environment import Environment, secret
 from flows.conversation import conversations
 from flows.cost import Costs
+from flows.extensions import check
 from flows.life import Life
 from flows.media import Medium, Text
 from flows.memory.background import remember_in_background
@@ -24,6 +25,7 @@ from operators.bridge import LoopScheduler
 from operators.context.prompt import pack, system_message
 from operators.cost.fallback import with_fallback
 from operators.cost.meter import Meter
+from operators.desk import Desk
 from operators.events import Event, Refused, Report
 from operators.messages import Author, Channel, Input, Line
 from operators.model import ChatMessage, Request
@@ -57,6 +59,7 @@ class Familiar:
         events: Subject[Event] = Subject()
         events.subscribe(log_event)
         persona = Persona(config)
+        check(config)
         database = await life.closing.enter_async_context(Database(config.home.database, events.on_next))
         index = await open_index(
             life, database, config.home, embeddings=config.settings.memory.embeddings, report=events.on_next
@@ -77,6 +80,10 @@ class Familiar:
         services, inputs = Services(config, persona, memory, model, events.on_next), Subject[Input]()
         rooms = Rooms(life, services, inputs.on_next, costs.meter, events)
         return cls(life, services, models, events, inputs, rooms, costs)
+
+    @property
+    def desk(self) -> Desk:
+        return self.services.desk
 
     async def wake(self, channel: Channel) -> None:
         """Load the embedded model, if any, have it read how the channel's prompts begin, and start the services."""
@@ -113,6 +120,7 @@ class Familiar:
         self.life.closing.push_async_callback(outbox.drain, DRAIN_S)
         self.life.subscribe(self.events.do_action(explain))
         self.life.subscribe(conversations(self.inputs, self.services, medium))
+        self.life.subscribe(self.services.side_inputs(self.events).do_action(self.inputs.on_next))
         return outbox
 
 

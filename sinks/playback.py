@@ -4,11 +4,12 @@ import asyncio
 import secrets
 import threading
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Sequence
 
 from reactivex.subject import Subject
 
-from operators.events import Landed
+from operators.events import Landed, Speaking
 from operators.turn.turn import Turn
 from operators.voice.speech import FRAME_BYTES, SPEECH_RATE, Play, Speech
 from sinks.store.history import HistoryStore
@@ -65,6 +66,7 @@ class _Reply:
         self._word_middles: list[int] = []
         self._word_ends = [0]
         self._clause_ends: list[int] = []
+        self._uncaptioned: deque[tuple[int, str]] = deque()  # clauses, by where they start
         self._has_landed = False
         self._recorded = self._clauses_recorded = 0
 
@@ -77,6 +79,7 @@ class _Reply:
                 self._words.append(word)
                 self._word_middles.append((previous + end) // 2)
                 self._word_ends.append(previous := end)
+            self._uncaptioned.append((start, " ".join(words)))
             self._clause_ends.append(len(self._audio))
         self._playback.wake()
 
@@ -120,6 +123,8 @@ class _Reply:
 
     def _advance(self) -> None:
         if not self.stopped:
+            while self._uncaptioned and self._uncaptioned[0][0] < self._furthest:
+                self._turn.report(Speaking(text=self._uncaptioned.popleft()[1]))
             clauses = bisect_right(self._clause_ends, self._furthest)
             self._note_heard(
                 record=clauses > self._clauses_recorded

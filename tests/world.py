@@ -8,24 +8,17 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import looptime
 from reactivex.subject import Subject
 
-from flows.config.config import Config
 from flows.config.home import Home
 from flows.conversation import conversations
-from flows.life import Life
 from flows.media import Text
 from flows.memory.background import remember_in_background
-from flows.memory.index import open_index
-from flows.memory.memory import Memory
-from flows.persona import Persona
-from flows.stages import Services
+from flows.testing import in_virtual_time, staged
 from operators.bridge import from_async
 from operators.messages import Author, Channel, Deleted, Edited, Message
 from operators.model import Request
 from sinks.outbox import TextOutbox
-from sinks.store.database import Database
 
 HALL = Channel("1")
 
@@ -151,32 +144,33 @@ def play(scene: Callable[[World], Awaitable[None]], settings="", files=None):
         errors = []
         asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
         world = World(home)
-        config, report = Config(home), world.events.append
-        async with asyncio.TaskGroup() as tasks:
-            life = Life(tasks)
-            async with life.closing:
-                database = await life.closing.enter_async_context(Database(home.database, report))
-                index = await open_index(life, database, home, embeddings=False, report=report)
-                world.memory = await Memory.open(config, database, index)
-                world.history, world.scheduler = world.memory.history, life.scheduler
-                events = Subject()
-                events.subscribe(report)
-                services = Services(config, Persona(config), world.memory, world.model, events.on_next)
-                remember_in_background(life, services, events, world.clock)
-                life.closing.push_async_callback(asyncio.sleep, 5)
-                world.config, world.medium = config, Text(TextOutbox(world, world.history, life.scheduler))
-                life.subscribe(conversations(world.inputs, services, lambda _: world.medium))
-                world.life, world.services, world.event_stream = life, services, events
-                await scene(world)
-            assert life.error is None
-            assert asyncio.all_tasks() == {asyncio.current_task()}
+        async with staged(home, world.model) as (life, services, events):
+            world.life, world.services, world.event_stream, world.scheduler = (
+                life,
+                services,
+                events,
+                life.scheduler,
+            )
+            world.config, world.memory, world.history = (
+                services.config,
+                services.memory,
+                services.memory.history,
+            )
+            world.medium = Text(TextOutbox(world, world.history, life.scheduler))
+            events.subscribe(world.events.append)
+            remember_in_background(life, services, events, world.clock)
+            life.subscribe(conversations(world.inputs, services, lambda _: world.medium))
+            life.subscribe(services.side_inputs(events).do_action(world.inputs.on_next))
+            await asyncio.sleep(0)
+            await scene(world)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
         assert not errors
         return world
 
-    with TemporaryDirectory() as root, asyncio.Runner(loop_factory=looptime.new_event_loop) as runner:
+    with TemporaryDirectory() as root:
         home = Home(Path(root) / "aria")
         home.create({"character.toml": settings, **(files or {})})
-        return runner.run(main(home))
+        return in_virtual_time(main(home))
 
 
 def scene(settings="", files=None):

@@ -67,10 +67,7 @@ def export(arguments: Namespace) -> None:
 
 
 def import_(arguments: Namespace) -> None:
-    lines = list(_read(arguments.file))  # all of it, so that a fault anywhere imports nothing
-    # A reply may be stamped later than the input after it, so only people's turns show a file to be unsorted.
-    if any(a > b for a, b in pairwise(line.time for line in lines if line.role == "user")):
-        lines.sort(key=lambda line: line.time)
+    lines = read_turns(arguments.file)
 
     async def main(home: Home) -> None:
         async with Database(home.database) as database:
@@ -81,6 +78,14 @@ def import_(arguments: Namespace) -> None:
             print(f"Left out {left_out} by, or in reply to, people who opted out.", file=sys.stderr)
 
     asyncio.run(main(found_or_made(Environment.load())))
+
+
+def read_turns(path: Path) -> list[Line]:
+    lines = list(_read(path))  # all of it, so that a fault anywhere imports nothing
+    # A reply may be stamped later than the input after it, so only people's turns show a file to be unsorted.
+    if any(a > b for a, b in pairwise(line.time for line in lines if line.role == "user")):
+        lines.sort(key=lambda line: line.time)
+    return lines
 
 
 def _without_opted_out(lines: list[Line], people: People) -> Iterator[Line]:

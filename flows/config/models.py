@@ -43,9 +43,27 @@ class VoiceSettings(TurnTaking, HearingSettings, SpeakingSettings):
     pass
 
 
+class ProviderEntry(Settings):
+    use: str
+    deadline_s: float | None = Field(None, gt=0)
+    cheap: bool = False
+
+
+_BY_NAME = BeforeValidator(lambda entry: {"use": entry} if isinstance(entry, str) else entry)
+
+
 class Flow(Settings):
-    pre_processors: tuple[Literal["stepped_thinking"], ...] = ()
-    post_processors: tuple[Literal["style_rewrite"], ...] = ()
+    providers: tuple[Annotated[ProviderEntry, _BY_NAME], ...] = ()
+    pre_processors: tuple[str, ...] = ()
+    post_processors: tuple[str, ...] = ()
+    transforms: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    sinks: tuple[str, ...] = ()
+
+
+class Dashboard(Settings):
+    enabled: bool = True
+    port: int = Field(8420, ge=0, le=65_535)
 
 
 class Shared(Settings):
@@ -75,6 +93,7 @@ class CharacterFile(Shared):
     voice: VoiceSettings = Field(default_factory=VoiceSettings)
     twitch: TwitchSettings = Field(default_factory=TwitchSettings)
     cost: CostSettings = Field(default_factory=CostSettings)
+    dashboard: Dashboard = Field(default_factory=Dashboard)
     llm: dict[SlotName, Slot] = Field(default_factory=dict)
 
 

@@ -7,6 +7,7 @@ from discord import app_commands
 
 from flows.discord.replies import tell
 from flows.memory.memory import Memory
+from operators.events import Forgotten
 from operators.messages import Input
 from operators.text.chunk import split
 
@@ -69,4 +70,5 @@ class MemoryCommands(app_commands.Group, name="memory", description="What the fa
         for deleted in await self._memory.people.forget(person):
             self._enter(deleted)  # so that a reply being written to them is cancelled
         await self._memory.people.forget(person)  # and a chunk of it that was leaving just then goes too
+        self._memory.report(Forgotten(person_id=person))
         await self._memory.people.scrub()

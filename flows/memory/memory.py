@@ -9,6 +9,7 @@ from flows.config.config import Config
 from flows.config.models import InForce
 from operators.bridge import from_call
 from operators.context.script import recent_script
+from operators.events import Report
 from operators.memory.deep_search import deep_search
 from operators.memory.recall import Hit, Index, Memories
 from operators.messages import Edited, Input, Message, Reposted
@@ -43,11 +44,14 @@ class Memory:
     summaries: SummaryStore
     bookmarks: Bookmarks
     people: People
+    report: Report
 
     @classmethod
     async def open(cls, config: Config, database: Database, index: Index) -> "Memory":
         stores = HistoryStore(database), Places(database), FactStore(database), SummaryStore(database)
-        return cls(config, index, *stores, Bookmarks(database), await People(database).load())
+        return cls(
+            config, index, *stores, Bookmarks(database), await People(database).load(), database.report
+        )
 
     def may_hear(self, change: Input) -> bool:
         said = change.message if isinstance(change, Edited | Reposted) else change

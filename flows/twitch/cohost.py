@@ -11,7 +11,8 @@ from flows.media import Medium, Voice
 from flows.stages import Services
 from flows.twitch.media import OnAir, StreamChat
 from operators.bridge import from_call
-from operators.events import Event, Trouble
+from operators.desk import Command
+from operators.events import Event, Forgotten, Trouble
 from operators.messages import Channel, Input
 from operators.twitch.events import ChatLine, StreamEvent
 from operators.twitch.picker import TWITCH, Picker
@@ -57,11 +58,19 @@ class CoHost:
         life.subscribe(self.picker.inputs.do_action(enter))
         life.subscribe(self.picker.banned.flat_map(self._forget))
         life.subscribe(self.picker.overdue.concat_map(self._thank))
+        life.subscribe(self._services.desk.commands.do_action(self._obey))
         life.subscribe(events.do_action(self.picker.notice))
         life.subscribe(stream.do_action(self.picker.take))
         life.subscribe(rx.interval(PICK_EVERY_S).do_action(lambda _: self.picker.pick()))
 
+    def _obey(self, command: Command) -> None:
+        if command.action in ("mute", "unmute"):
+            self.picker.muted = command.action == "mute"
+        if command.action == "mute" or (command.action == "skip" and command.channel_id in ("", TWITCH.id)):
+            self.picker.skip()
+
     def _forget(self, author_id: str) -> Observable[object]:
+        self._services.report(Forgotten(person_id=author_id))
         return self._try("forgetting a banned viewer", lambda: self._services.memory.people.forget(author_id))
 
     def _thank(self, names: list[str]) -> Observable[object]:

@@ -12,7 +12,6 @@ from operators.bridge import Operator, at_once
 from operators.events import Landed, Trouble
 from operators.model import Piece
 from operators.ports import Outbox
-from operators.room.reactions import react
 from operators.text.chunk import chunk
 from operators.text.clauses import clauses
 from operators.turn.turn import Turn
@@ -90,12 +89,12 @@ class OnAir:
         return self.voice.ready()
 
     def split(self, settings: InForce) -> Operator[Piece, Piece]:
-        return lambda pieces: pieces
+        return clauses()
 
     def deliver(self, turn: Turn, settings: InForce) -> Operator[Piece, Landed]:
         allowed = _until_blocked(settings.twitch.blocked_terms)
         if not any(map(is_from_twitch, turn.messages)):
-            return lambda pieces: pieces.pipe(clauses(), allowed, self.voice.deliver(turn, settings))
+            return lambda pieces: pieces.pipe(allowed, self.voice.deliver(turn, settings))
 
         def read_out(landed: Landed) -> Observable[Landed]:
             echo = speak(turn, self.voice.synthesiser, self.voice.mouth, None)
@@ -104,12 +103,7 @@ class OnAir:
         def may_post() -> bool:  # what the streamer said may be half a sentence
             return self.voice.floor.is_free or all(map(is_from_twitch, turn.messages))
 
-        stages = (
-            self.chat.split(settings),
-            react(turn, self.outbox),
-            self.chat.deliver(turn, settings, may_post),
-        )
-        return lambda pieces: pieces.pipe(*stages).flat_map(read_out)
+        return lambda pieces: pieces.pipe(self.chat.deliver(turn, settings, may_post)).flat_map(read_out)
 
 
 def _until_blocked(terms: tuple[str, ...]) -> Operator[Piece, Piece]:

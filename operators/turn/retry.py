@@ -5,7 +5,7 @@ from reactivex import Observable, abc
 
 from operators.bridge import Operator, at_once, seconds
 from operators.errors import ModelError
-from operators.events import Retrying
+from operators.events import Retrying, Writing
 from operators.model import Piece, Retract
 from operators.turn.turn import Turn
 
@@ -30,6 +30,15 @@ def retry(turn: Turn) -> Operator[Piece, Piece]:
         return reply.catch(lambda error, _: rx.defer(lambda scheduler: recover(error, scheduler)))
 
     return lambda reply: rx.defer(lambda scheduler: attempt(reply, 0, seconds(scheduler) + GIVE_UP_S))
+
+
+def note_first_token(turn: Turn) -> Operator[Piece, Piece]:
+    def note(piece: Piece, index: int) -> Piece:
+        if index == 0:
+            turn.report(Writing())
+        return piece
+
+    return lambda pieces: pieces.map_indexed(note)
 
 
 def _wait_s(error: Exception, failures: int) -> float | None:

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import reactivex as rx
-from reactivex import Notification, Observable, abc
-from reactivex.disposable import CompositeDisposable, SerialDisposable
+from reactivex import Notification, Observable
 from reactivex.notification import OnError, OnNext
-from reactivex.subject import Subject
 
 from operators.bridge import Operator, from_call
 from operators.errors import ModelError
@@ -15,6 +13,7 @@ from operators.events import Landed, Trouble
 from operators.model import Piece
 from operators.ports import Outbox
 from operators.text.chunk import split
+from operators.turn.drafts import by_draft
 from operators.turn.turn import Turn
 from operators.voice.speech import Speech, Synthesiser
 
@@ -84,29 +83,4 @@ def speak(
 
         return clauses.materialize().concat_map(step).finally_action(performance.stop)
 
-    return _by_draft(perform)
-
-
-def _by_draft(deliver: Operator[str, Landed]) -> Operator[Piece, Landed]:
-    """Deliver the text, and begin again at each Retract."""
-
-    def apply(pieces: Observable[Piece]) -> Observable[Landed]:
-        def subscribe(
-            observer: abc.ObserverBase[Landed], scheduler: abc.SchedulerBase | None
-        ) -> abc.DisposableBase:
-            delivery, shared = SerialDisposable(), Subject[Piece]()
-
-            def begin() -> None:
-                delivery.disposable = CompositeDisposable()  # the old draft stops before the new one begins
-                delivery.disposable = deliver(shared.map(str)).subscribe(observer, scheduler=scheduler)
-
-            def take(piece: Piece) -> None:
-                shared.on_next(piece) if isinstance(piece, str) else begin()
-
-            begin()
-            source = pieces.subscribe(take, shared.on_error, shared.on_completed, scheduler=scheduler)
-            return CompositeDisposable(source, delivery)
-
-        return Observable(subscribe)
-
-    return apply
+    return by_draft(perform)

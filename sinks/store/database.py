@@ -22,7 +22,7 @@ class Database:
     """Jobs run in the order given, each as one transaction, so a read sees every write asked for before it."""
 
     def __init__(self, path: Path, report: Report = log_event) -> None:
-        self._report = report
+        self.report = report
         self._path = path
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._connection: sqlite3.Connection | None = None
@@ -55,7 +55,7 @@ class Database:
 
         def check(result: asyncio.Future[object]) -> None:
             if not result.cancelled() and isinstance(error := result.exception(), Exception):
-                self._report(Trouble(doing=doing, error=error))
+                self.report(Trouble(doing=doing, error=error))
 
         self.run(job).add_done_callback(check)
 
