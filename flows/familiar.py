@@ -31,10 +31,12 @@ from operators.messages import Author, Channel, Input, Line
 from operators.model import ChatMessage, Request
 from operators.ports import Platform
 from operators.text.chunk import split
-from sinks.log import log_event
+from sinks.log import log_event, log_turn
 from sinks.outbox import TextOutbox
 from sinks.store.database import Database
 from sinks.store.history import FAMILIAR_ID
+from sinks.store.traces import StoredTraces
+from sinks.traces import Traces
 from sources.llm.models import Models
 
 DRAIN_S = 3.0  # SIGTERM is promised an exit within five
@@ -49,6 +51,7 @@ class Familiar:
     inputs: Subject[Input]  # every source feeds this
     rooms: Rooms
     costs: Costs
+    traces: Traces
     routes: list[Callable[[Channel, Medium], Medium]] = field(default_factory=list)  # each may swap a medium
 
     @classmethod
@@ -61,6 +64,10 @@ class Familiar:
         persona = Persona(config)
         check(config)
         database = await life.closing.enter_async_context(Database(config.home.database, events.on_next))
+        traces = Traces(StoredTraces(database), life.scheduler)
+        traces.finished.subscribe(log_turn)
+        life.closing.callback(traces.flush)
+        life.closing.callback(events.subscribe(traces.note).dispose)
         index = await open_index(
             life, database, config.home, embeddings=config.settings.memory.embeddings, report=events.on_next
         )
@@ -79,7 +86,7 @@ class Familiar:
         model = with_fallback(models, models.has_fallback, events.on_next)
         services, inputs = Services(config, persona, memory, model, events.on_next), Subject[Input]()
         rooms = Rooms(life, services, inputs.on_next, costs.meter, events)
-        return cls(life, services, models, events, inputs, rooms, costs)
+        return cls(life, services, models, events, inputs, rooms, costs, traces)
 
     @property
     def desk(self) -> Desk:

@@ -1,6 +1,8 @@
 """Events as log lines. None holds what anyone said."""
 
+import json
 import logging
+from datetime import UTC, datetime
 
 from operators.errors import FamiliarError, LimitError
 from operators.events import (
@@ -18,6 +20,7 @@ from operators.events import (
     Summarised,
     Trouble,
 )
+from operators.trace import Trace
 
 log = logging.getLogger("familiar")
 
@@ -32,9 +35,7 @@ def log_event(event: Event) -> None:
             _say(logging.WARNING, event, f"turning to the {event.slot} fallback: {_cause(event.error)}")
         case Ended(error=Exception() as error):
             bug = None if isinstance(error, FamiliarError | OSError) else error
-            log.error("#%s: the turn failed: %s", event.channel_id, _cause(error), exc_info=bug)
-        case Ended():
-            _say(logging.INFO, event, f"{event.outcome} after {event.duration_s:.2f} s")
+            _say(logging.ERROR, event, f"the turn failed: {_cause(error)}", bug)
         case Decided(error=Exception() as error):
             _say(logging.WARNING, event, f"the decision failed, which is a NO: {_cause(error)}")
         case Provided():
@@ -59,8 +60,33 @@ def log_event(event: Event) -> None:
             _say(logging.DEBUG, event, f"{event.slot} model: {event.status} in {event.duration_s:.2f} s")
 
 
-def _say(level: int, event: Event, text: str) -> None:
-    log.log(level, "%s%s", event.channel_id and f"#{event.channel_id}: ", text)
+def log_turn(trace: Trace) -> None:
+    if log.isEnabledFor(logging.INFO):
+        line = f"{trace.outcome} after {trace.duration_s:.2f} s ({trace.figures()}). {trace.why}"
+        log.info("#%s: %s", trace.channel_id, line, extra={"fields": trace.plain()})
+
+
+class JsonLines(logging.Formatter):
+    """A record as one line of JSON, with the fields of the turn that it is about."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(entry)
+
+
+def _say(level: int, event: Event, text: str, bug: Exception | None = None) -> None:
+    if log.isEnabledFor(level):
+        ids = {"channel_id": event.channel_id, "turn_id": event.turn_id}
+        extra = {"fields": {key: value for key, value in ids.items() if value}}
+        log.log(level, "%s%s", event.channel_id and f"#{event.channel_id}: ", text, exc_info=bug, extra=extra)
 
 
 def _cause(error: Exception) -> str:

@@ -97,7 +97,18 @@ CREATE TABLE spending (
 CREATE TABLE cap_notices (day TEXT, channel TEXT, cap TEXT, PRIMARY KEY (day, channel, cap)) WITHOUT ROWID;
 """
 
-MIGRATIONS = (_HISTORY + _MEMORY + _COST + SEARCH,)
+_TRACES = """
+CREATE TABLE traces (
+    seq INTEGER PRIMARY KEY,
+    turn TEXT NOT NULL UNIQUE,
+    channel TEXT NOT NULL,
+    time_s REAL NOT NULL,
+    body TEXT NOT NULL  -- JSON, which holds no person's words or id
+);
+CREATE INDEX traces_in_order ON traces (time_s);
+"""
+
+MIGRATIONS = (_HISTORY + _MEMORY + _COST + _TRACES + SEARCH,)
 
 
 def migrate(connection: sqlite3.Connection) -> None:
