@@ -22,7 +22,7 @@ from operators.messages import Channel, Input
 from operators.model import Model
 from operators.turn.state import ChannelState
 from operators.turn.turn import Provider, Section, Turn
-from sources.providers import clock, fixed, recent_history
+from sources.providers import calendar, fixed, recent_history
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +101,7 @@ class Stages:
             *([fixed(Section("medium", guidance, priority=100, stable=True))] if guidance else []),
             recent_history(memory.history, memory.summaries if self.settings.memory.summaries else None),
             *memory.providers(self.settings, self.services.model),
-            clock(),
+            calendar(),
             *self.services.persona.providers(self.settings, memory.history),
             *map(self.services.extensions.provider, self.settings.flow.providers),
         )

@@ -31,8 +31,10 @@ def recent_history(history: History, summaries: Summaries | None) -> Provider:
     return Provider("history", lambda turn: from_async(lambda: read(turn)), cheap=True)
 
 
-def clock() -> Provider:
-    def tell(turn: Turn) -> Section:
-        return Section("clock", f"It is {turn.messages[-1].time:%A %Y-%m-%d %H:%M} UTC.", priority=40)
+def calendar() -> Provider:
+    """The date alone, so that it can stand in the prefix. Small models repeat a clock that follows the chat."""
 
-    return Provider("clock", lambda turn: at_once(tell(turn)))
+    def tell(turn: Turn) -> Section:
+        return Section("date", f"Today is {turn.messages[-1].time:%A %Y-%m-%d}.", priority=40, stable=True)
+
+    return Provider("date", lambda turn: at_once(tell(turn)))

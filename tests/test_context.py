@@ -183,7 +183,7 @@ async def test_a_prompt_is_one_system_message_and_then_strict_alternation(world)
     await sleep(5)
     system, *chat = world.calls[-1].request.messages
     assert system.content.startswith("A raven.")
-    assert system.content.endswith("A tavern.")
+    assert "A tavern." in system.content
     assert [(message.role, message.content.split("\n\n[Notes")[0]) for message in chat] == [
         ("user", "Bob: one\nCy: two\nDi: Aria?"),
         ("assistant", "Hello."),
