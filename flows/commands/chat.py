@@ -8,6 +8,7 @@ from contextlib import aclosing
 from flows.commands.init import found_or_made
 from flows.config.config import Config
 from flows.config.environment import Environment
+from flows.dashboard import open_dashboard
 from flows.familiar import Familiar
 from flows.life import Life, live
 from operators.errors import FamiliarError
@@ -28,6 +29,8 @@ def chat(arguments: Namespace) -> None:
     async def main(life: Life) -> None:
         familiar = await Familiar.open(life, environment, config, starter_fallback=True)
         await familiar.wake(TERMINAL)
+        if arguments.dashboard:
+            await open_dashboard(familiar)
         answered = asyncio.Event()
         failures = 0
 

@@ -2,20 +2,24 @@
 
 import asyncio
 import logging
+import math
 from argparse import Namespace
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from functools import partial
 
 from flows.config.config import Config
 from flows.config.environment import Environment
 from flows.config.home import Home
+from flows.dashboard import Health, open_dashboard
 from flows.discord.bot import Bot
 from flows.familiar import Familiar
 from flows.life import Life, live
-from flows.twitch.client import open_twitch
+from flows.twitch.client import Twitch, open_twitch
 from flows.twitch.cohost import CoHost
 from operators.errors import FamiliarError
 from operators.messages import Channel
 from sinks.terminal import TerminalPlatform
+from sources.discord.messages import channel_from
 
 log = logging.getLogger("familiar")
 
@@ -33,6 +37,8 @@ def run(_: Namespace) -> None:
         if bot and token:
             await bot.sign_in(token)
         await familiar.wake(Channel(""))
+        if config.settings.dashboard.enabled:
+            await open_dashboard(familiar, partial(_health, familiar, bot, twitch), partial(_locate, bot))
         outbox = familiar.converse(bot.platform if bot else TerminalPlatform(""))
         if twitch:
             cohost = CoHost(familiar.services, twitch, outbox, familiar.rooms.is_open)
@@ -44,6 +50,27 @@ def run(_: Namespace) -> None:
         await life.stopping.wait()
 
     asyncio.run(live(main))
+
+
+def _health(familiar: Familiar, bot: Bot | None, twitch: Twitch | None) -> Iterator[Health]:
+    if bot:
+        gateway = bot.gateway
+        if gateway.is_ready() and gateway.ws and gateway.ws.open:
+            delay = f"{gateway.latency * 1000:.0f} ms" if math.isfinite(gateway.latency) else "connected"
+            yield Health("Discord", "ok", delay)
+        else:
+            yield Health("Discord", "down", "connecting")
+        calls = sum(familiar.rooms.is_open(str(channel.id)) for channel in gateway.get_all_channels())
+        yield Health("voice", "ok", f"calls: {calls}") if calls else Health("voice", "idle", "no call")
+    if twitch:
+        yield Health("Twitch", "ok" if twitch.health() == "connected" else "down", twitch.health())
+
+
+def _locate(bot: Bot | None, channel_id: str) -> tuple[Channel, str]:
+    found = bot.gateway.get_channel(int(channel_id)) if bot and channel_id.isdecimal() else None
+    if found is None:
+        return Channel(channel_id), channel_id
+    return channel_from(found), f"#{getattr(found, 'name', None) or channel_id}"
 
 
 async def _outliving(twitch: Awaitable[None]) -> None:
