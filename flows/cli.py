@@ -36,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     ) -> argparse.ArgumentParser:
         added = group.add_parser(name, help=summary, description=summary)
         added.add_argument("-v", "--verbose", action="store_true", help="log each provider and model call")
+        added.add_argument("--log-json", action="store_true", help="log each record as a line of JSON")
         added.set_defaults(action=action)
         return added
 
@@ -56,6 +57,9 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("id", nargs="?", metavar="ID", help="its folder's name")
     init.add_argument("--card", type=Path, metavar="FILE", help="a character card: PNG, JSON or CHARX")
     command(commands, "doctor", "doctor:doctor", "check settings, models, the token, intents and permissions")
+    stats = command(commands, "stats", "stats:stats", "print percentiles by stage, and cost by slot")
+    stats.add_argument("--days", type=int, default=7, metavar="N", help="UTC days, with today (default: 7)")
+    stats.add_argument("--json", action="store_true", help="print JSON instead of tables")
 
     show = command(
         family("config", "see the settings"), "show", "config:show", "print every setting in force"
@@ -100,6 +104,9 @@ def _set_up_logging(arguments: argparse.Namespace) -> None:
     serving = arguments.action == "run:run"
     layout = "%(asctime)s %(levelname)-7s %(message)s" if serving else "%(message)s"
     logging.basicConfig(format=layout, datefmt="%Y-%m-%d %H:%M:%S")
-    level = logging.DEBUG if arguments.verbose else logging.INFO if serving else logging.WARNING
+    if arguments.log_json:
+        logging.root.handlers[0].setFormatter(resolve_name("sinks.log:JsonLines")())
+    usual = logging.INFO if serving or arguments.log_json else logging.WARNING
+    level = logging.DEBUG if arguments.verbose else usual
     logging.getLogger("familiar").setLevel(level)
     logging.getLogger("discord.client").addFilter(lambda record: "voice will NOT" not in str(record.msg))

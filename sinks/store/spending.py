@@ -1,6 +1,7 @@
 """What each day's calls cost, and where the familiar has said that a cap is reached."""
 
 import sqlite3
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 from operators.cost.amounts import Amount
@@ -22,6 +23,19 @@ INSERT INTO spending VALUES (
     calls = calls + 1, estimated_calls = estimated_calls + :estimated,
     usd = usd + :usd, tokens = tokens + :tokens, speech_s = speech_s + :speech_s
 """
+_BY_SLOT = """
+SELECT slot, sum(calls), sum(estimated_calls), sum(tokens), total(speech_s), total(usd)
+FROM spending WHERE day >= ? GROUP BY slot ORDER BY total(usd) DESC, slot
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class SlotCost:
+    calls: int
+    estimated_calls: int
+    tokens: int
+    speech_s: float
+    usd: float
 
 
 class Spending:
@@ -41,6 +55,11 @@ class Spending:
             return Amount(usd, int(tokens), speech_s)
 
         return await self._database.run(read)
+
+    async def by_slot(self, first_day: date) -> dict[str, SlotCost]:
+        """The dearest first."""
+        rows = await self._database.run(lambda db: db.execute(_BY_SLOT, (str(first_day),)).fetchall())
+        return {slot: SlotCost(*totals) for slot, *totals in rows}
 
     def record(self, spent: Spent) -> None:
         account, amount = spent.account, spent.amount
