@@ -1,9 +1,10 @@
 """`familiar doctor`: try each thing that the familiar needs, and say how to mend what fails."""
 
 import asyncio
+import socket
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import discord
 
@@ -11,17 +12,23 @@ from flows.config.config import Config
 from flows.config.environment import Environment, secret
 from flows.config.home import Home
 from flows.discord.calls import NEEDED as NEEDED_IN_CALLS
+from flows.extensions import check as check_extensions
 from flows.familiar import make_models
 from flows.life import Life, live
 from flows.persona import Persona
 from flows.twitch.client import open_twitch
 from flows.voice.rooms import require_extra
+from operators.cost.fallback import FALLBACK
 from operators.errors import FamiliarError
 from operators.model import ChatMessage, Request, whole
 from sinks.store.database import Database
 from sources.discord.client import Gateway, lacking
 from sources.discord.voice.libraries import check_davey, load_opus
+from sources.embeddings import LocalEmbedder
 
+EMBEDDER_S = 60.0  # its first load includes a download
+
+_MEND_VOICE = "Check the engine, model and key under [voice]. A local model needs the network once."
 _NEEDED = (
     "view_channel",
     "send_messages",
@@ -36,12 +43,13 @@ class Checkup:
         self.faults = 0
 
     @contextmanager
-    def of(self, subject: str) -> Iterator[None]:
+    def of(self, subject: str, mend: str = "") -> Iterator[None]:
+        """`mend` is advice for a check whose errors may come without any."""
         try:
             yield
-        except FamiliarError as error:
+        except (FamiliarError, OSError) as error:
             self.faults += 1
-            print(f"FAIL  {subject}: {error}")
+            print(f"FAIL  {subject}: {error}" + (mend and f"\n      {mend}"))
         else:
             print(f"ok    {subject}")
 
@@ -56,10 +64,14 @@ def doctor(_: Namespace) -> None:
         with checkup.of(f"settings in {home.path}"):
             config = Config(home)
             Persona(config)
-        with checkup.of("database"):
+        with checkup.of("database", "Check the disk's free space and the file's owner, or restore a backup."):
             await life.closing.enter_async_context(Database(home.database))
         if config:
+            with checkup.of("extensions", "Mend the function, or its name under [flow]."):
+                check_extensions(config)
             await _check_models(checkup, life, environment, config)
+            await _check_embeddings(life, config)
+            _check_dashboard(config)
         await _check_voice(checkup, life, config)
         if config:
             await _check_twitch(checkup, life, environment, config)
@@ -72,13 +84,48 @@ def doctor(_: Namespace) -> None:
 
 async def _check_models(checkup: Checkup, life: Life, environment: Environment, config: Config) -> None:
     models = make_models(environment, config, life.scheduler, lambda _: None, starter_fallback=False)
-    with checkup.of("model settings"):
+    with checkup.of("model settings", "Check LLM_BASE_URL, LLM_MODEL and the [llm] tables."):
         await life.closing.enter_async_context(models)
         await models.prepare(None)
-        for slot in dict.fromkeys(("reply", *config.settings.llm)):
-            with checkup.of(f"the {slot} model answers"):
+        slots = list(dict.fromkeys(("reply", *config.settings.llm)))
+        for slot in (*slots, *(each + FALLBACK for each in slots if models.has_fallback(each))):
+            mend = f"It is set by [llm.{slot}], or else by LLM_BASE_URL, LLM_MODEL and LLM_API_KEY."
+            with checkup.of(f"the {slot} model answers", mend):
                 request = Request(slot, (ChatMessage("user", "Say OK."),), max_tokens=16)
                 await life.scheduler.last(whole(models(request)))
+
+
+async def _check_embeddings(life: Life, config: Config) -> None:
+    if not config.settings.memory.embeddings:
+        print("skip  embedding model: set embeddings = true under [memory] to search by meaning too")
+        return
+    embedder, vector = LocalEmbedder(), None
+    life.background(embedder.serve())
+    with suppress(TimeoutError):
+        async with asyncio.timeout(EMBEDDER_S):
+            await embedder.settled()
+            vector = await embedder.embed("Hello.")
+    if vector is None:
+        print("warn  embedding model: it did not load, so memory is searched by keyword alone.")
+        print(
+            f"      Let it fetch {embedder.model} from Hugging Face, or set embeddings = false under [memory]."
+        )
+    else:
+        print("ok    embedding model")
+
+
+def _check_dashboard(config: Config) -> None:
+    settings = config.settings.dashboard
+    if not settings.enabled:
+        print("skip  dashboard: set enabled = true under [dashboard] to have it served")
+        return
+    try:
+        socket.create_server(("127.0.0.1", settings.port)).close()
+    except OSError:
+        print(f"warn  dashboard: port {settings.port} is taken or not allowed.")
+        print("      Unless this familiar is running now, set another port under [dashboard].")
+    else:
+        print(f"ok    dashboard, on port {settings.port}")
 
 
 async def _check_voice(checkup: Checkup, life: Life, config: Config | None) -> None:
@@ -102,10 +149,10 @@ async def _check_engines(checkup: Checkup, life: Life, config: Config) -> None:
     from sources.voice.speaking.load import load_synthesiser
 
     settings = config.settings.voice
-    with checkup.of("the transcriber loads"):
+    with checkup.of("the transcriber loads", _MEND_VOICE):
         hearing = await Hearing.load(settings, secret, life.scheduler, lambda _: None)
         await hearing.aclose()
-    with checkup.of("the synthesiser speaks"):
+    with checkup.of("the synthesiser speaks", _MEND_VOICE):
         async with load_synthesiser(settings, settings.language, secret) as synthesiser:
             await synthesiser.synthesise("Hello.")
 

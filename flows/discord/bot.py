@@ -53,7 +53,7 @@ class Bot:
         calls = Calls(gateway, familiar)
         life.closing.push_async_callback(calls.close)
         commands = Commands(gateway)
-        group = FamiliarCommands(self._access, enter, partial(familiar.greet, self.platform))
+        group = FamiliarCommands(self._access, enter, partial(familiar.greet, self.platform), familiar.traces)
         add_scene_commands(commands, group, self._access, familiar, self.platform)
         commands.add_command(group)
         commands.add_command(MemoryCommands(memory, enter))

@@ -13,6 +13,9 @@ from flows.discord.replies import Refusal, tell
 from operators.context.modes import Mode
 from operators.errors import SettingsError
 from operators.messages import Channel, Hush, Input
+from operators.text.chunk import split
+from operators.trace import Trace
+from sinks.traces import Traces
 from sources.discord.messages import channel_from
 
 log = logging.getLogger("familiar")
@@ -23,11 +26,16 @@ class FamiliarCommands(
     app_commands.Group, name="familiar", description="Set up the familiar in this channel"
 ):
     def __init__(
-        self, access: Access, enter: Callable[[Input], None], greet: Callable[[Channel, str], Awaitable[None]]
+        self,
+        access: Access,
+        enter: Callable[[Input], None],
+        greet: Callable[[Channel, str], Awaitable[None]],
+        traces: Traces,
     ) -> None:
         super().__init__()
         self._enter = enter
         self._greet = greet
+        self._traces = traces
         self._access = access
         self._config = access.config
 
@@ -75,6 +83,16 @@ class FamiliarCommands(
         self._write(self.summoned_channel(interaction), backdrop=text)
         await tell(interaction, "The backdrop is set." if text else "The backdrop is cleared.")
 
+    @app_commands.command(description="See why the familiar last spoke or stayed silent here")
+    async def why(self, interaction: discord.Interaction) -> None:
+        channel = self.summoned_channel(interaction)
+        await interaction.response.defer(ephemeral=True)
+        trace = await self._traces.last_in(channel.id)
+        rows = _account(trace) if trace else [f"{self._config.name} has had no turn here yet."]
+        rows += ["It is paused here now."] * self._config.in_force(channel).paused
+        for part in split("\n".join(rows), None):
+            await tell(interaction, part)
+
     def _managed_channel(self, interaction: discord.Interaction) -> Channel:
         """Checked here too, since a server can override a command's default permissions."""
         if interaction.guild_id is None:
@@ -107,3 +125,15 @@ class FamiliarCommands(
             log.error("%s", error)
             raise Refusal("This channel's settings file has a fault. The operator's log names it.") from None
         set_keys(path, **values)
+
+
+def _account(trace: Trace) -> list[str]:
+    when = discord.utils.format_dt(trace.time, "R")
+    rows = [f"The last turn, {when}: **{trace.outcome}** after {trace.duration_s:.2f} s.", trace.why]
+    rows += [f"Figures: {trace.figures()}."]
+    rows += [
+        f"- `{span.name}`: {span.status} in {span.duration_s:.2f} s"
+        for span in trace.spans
+        if span.status != "ok" or span.name.startswith("model ")
+    ]
+    return rows + [f"The prompt had no room for all of: {', '.join(trace.cut)}."] * bool(trace.cut)
