@@ -135,7 +135,10 @@ class Tracer:
                 self._landed(event.message_id, at_s)
             case Prompted():
                 trace.cut = event.cut
-                trace.prompt = event.request.messages if self._may_keep_prompt else None
+                words = tuple(
+                    ChatMessage(each.role, each.content) for each in event.request.messages
+                )  # no images
+                trace.prompt = words if self._may_keep_prompt else None
             case Writing() if trace.first_token_s is None:
                 trace.first_token_s = at_s
             case Speaking() if trace.first_message_s is None:

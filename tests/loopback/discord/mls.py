@@ -48,7 +48,7 @@ class Member:
         self.replies: dict[int, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
 
     def tell(self, op: Op, body: bytes | Json) -> None:
-        raise NotImplementedError
+        """Each kind of client receives in its own way."""
 
     async def reply(self, op: int) -> Any:
         return await asyncio.wait_for(self.replies[op].get(), PATIENCE_S)
