@@ -7,6 +7,7 @@ from tests.loopback.stage import ANN, BOB, prompt, staged
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 KIRA = User("Kira", webhook=True)
+PLURALKIT = 466378653216014359
 
 
 @pytest.mark.parametrize("delete_first", [True, False])
@@ -57,13 +58,94 @@ async def test_markup_and_replies_are_readable(stage):
     assert "Aria :wave: 1970-01-02 00:00 UTC" in prompt(stage.replies[-1])
 
 
-async def test_it_catches_up_after_downtime(tmp_path):
+async def test_stickers_and_forwards_are_readable_and_a_forward_starts_no_turn(stage):
+    channel, discord = stage.channel(), stage.discord
+    source = discord.say(discord.add_channel(), BOB, f"Aria, see <#{channel.id}> <:map:1>", sticker="Owl")
+    discord.say(channel, ANN, "", forwarded=source)
+    discord.say(channel, BOB, "", sticker="Wave")
+    await stage.settle()
+    assert not stage.replies
+    await stage.ask(channel)
+    assert "Ann: [forwarded: Aria, see #general :map: [sticker: Owl]]" in prompt(stage.replies[-1])
+    assert "Bob: [sticker: Wave]" in prompt(stage.replies[-1])
+
+
+@pytest.mark.parametrize("delete_first", [True, False])
+async def test_a_repost_can_be_edited_and_deleted(stage, delete_first):
+    channel, discord = stage.channel(), stage.discord
+    original = discord.say(channel, ANN, "k: the key is brass")
+    if delete_first:
+        discord.delete(original)
+    repost = discord.say(channel, KIRA, "the key is brass")
+    if not delete_first:
+        discord.delete(original)
+    discord.edit(repost, "the key is iron")
+    await stage.ask(channel)
+    assert "Kira: the key is iron" in prompt(stage.replies[-1])
+    assert "brass" not in prompt(stage.replies[-1])
+    discord.delete(repost)
+    await stage.ask(channel)
+    assert "the key" not in prompt(stage.replies[-1])
+
+
+async def test_an_opt_out_covers_the_persons_proxy(stage):
+    channel, discord, shy = stage.channel(), stage.discord, User("Shy")
+    await discord.command(channel, shy, "/memory optout")
+    discord.delete(discord.say(channel, shy, "k: Aria, marzipan"))
+    repost = discord.say(channel, User("Kira", webhook=True, application_id=PLURALKIT), "Aria, marzipan")
+    discord.edit(repost, "Aria, more marzipan")
+    await stage.settle()
+    await stage.ask(channel)
+    assert ["marzipan" in prompt(call) for call in stage.replies] == [False]
+
+
+async def test_with_no_original_only_a_known_proxys_post_is_heard(stage):
+    channel = stage.channel()
+    assert await stage.ignores(channel, User("Feed", webhook=True, application_id=1))
+    await stage.ask(channel, "Aria, a riddle", User("Kira", webhook=True, application_id=PLURALKIT))
+    assert "Kira: Aria, a riddle" in prompt(stage.replies[-1])
+
+
+@pytest.mark.parametrize("key", ["blocked_channels", "allowed_channels"])
+async def test_channel_lists_cover_threads(stage, key):
+    listed, other = stage.channel(), stage.channel()
+    for channel in (listed, other):
+        stage.familiar.summon(channel, access={key: [listed.id]})
+    places = (listed, stage.discord.add_thread(listed), other)
+    blocks = key == "blocked_channels"
+    assert [await stage.ignores(place) for place in places] == [blocks, blocks, not blocks]
+
+
+async def test_allow_lists_admit_a_user_or_a_role_unless_blocked(stage):
+    channel, cy, dee = stage.channel(), User("Cy"), User("Dee")
+    players = stage.discord.add_role(channel.guild, "Players", [BOB, dee])
+    lists = {"allowed_users": [ANN.id], "allowed_roles": [players.id], "blocked_users": [dee.id]}
+    stage.familiar.summon(channel, access=lists)
+    assert [await stage.ignores(channel, user) for user in (cy, dee, ANN, BOB)] == [True, True, False, False]
+
+
+async def test_it_catches_up_after_downtime_but_not_on_what_is_stale_or_forgotten(tmp_path):
     async with staged(tmp_path) as stage:
-        channel = stage.channel()
+        discord, zed = stage.discord, User("Zed")
+        fresh, stale, erased = stage.channel(), stage.channel(), stage.channel()
         async with stage.familiar.running():
-            await stage.ask(channel)
-        stage.discord.say(channel, BOB, "the bridge fell")
-        stage.discord.say(channel, ANN, "Aria, what now?")
+            discord.say(fresh, BOB, "morning", age_s=900)  # the quietest channel is caught up on last
+            discord.say(stale, BOB, "morning", age_s=600)
+            discord.say(erased, BOB, "morning")
+            discord.say(erased, zed, "I breed quokkas")
+            await stage.settle()
+            await discord.command(erased, zed, "/memory forget")
+        discord.say(erased, BOB, "the well is dry")
+        discord.say(stale, ANN, "Aria, are you up?", age_s=300)
+        discord.say(fresh, BOB, "the bridge fell")
+        discord.say(fresh, ANN, "Aria, what now?")
         async with stage.familiar.running():
-            await channel.post(2)
-        assert "Bob: the bridge fell\nAnn: Aria, what now?" in prompt(stage.replies[-1])
+            await fresh.post()
+            await stage.settle()
+            assert (len(stage.replies), stale.posts) == (1, [])
+            assert "Bob: the bridge fell\nAnn: Aria, what now?" in prompt(stage.replies[-1])
+            await stage.ask(stale)
+            assert "are you up?" in prompt(stage.replies[-1])
+            await stage.ask(erased)
+            assert "the well is dry" in prompt(stage.replies[-1])
+            assert "quokkas" not in prompt(stage.replies[-1])

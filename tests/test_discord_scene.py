@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.loopback.discord import User
 from tests.loopback.model import Answer
-from tests.loopback.stage import ANN, BOB, OPERATOR, prompt
+from tests.loopback.stage import ANN, BOB, OPERATOR, prompt, staged
 from tests.loopback.waiting import until
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -77,6 +78,36 @@ async def test_a_new_scene_starts_afresh_but_can_recall_the_old(stage):
     await stage.ask(channel, "Aria, what is the vault password?")
     assert [message["role"] for message in stage.replies[-1].messages] == ["system", "user"]
     assert "marzipan" in prompt(stage.replies[-1])
+
+
+async def test_a_new_scene_outlasts_a_restart(tmp_path):
+    async with staged(tmp_path) as stage:
+        channel = managed(stage)
+        async with stage.familiar.running():
+            await stage.ask(channel)
+            await stage.discord.command(channel, OPERATOR, "/familiar new-scene")
+        async with stage.familiar.running():
+            assert "no reply" in (await stage.discord.command(channel, ANN, "/undo")).text
+            await stage.ask(channel, "Aria, where are we?")
+        assert [message["role"] for message in stage.replies[-1].messages] == ["system", "user"]
+
+
+@pytest.mark.parametrize("key", ["blocked_users", "blocked_roles", "allowed_users", "blocked_channels"])
+async def test_someone_who_is_not_heard_cannot_undo_reroll_or_call(stage, key):
+    channel, discord, cy = stage.channel(), stage.discord, User("Cy")
+    muted = discord.add_role(channel.guild, "Muted", [cy])
+    call = discord.enter_call(channel.guild, cy)
+    await stage.ask(channel, author=cy)
+    ids = {
+        "blocked_users": [cy.id],
+        "blocked_roles": [muted.id],
+        "allowed_users": [BOB.id],
+        "blocked_channels": [channel.id, call.id],
+    }
+    stage.configure(access={key: ids[key]})
+    for line in ("/undo", "/reroll", "/voice join"):
+        assert "not to listen" in (await discord.command(channel, cy, line)).text
+    assert shown(channel) == ["Aria, hello?", "Hello."]
 
 
 async def test_live_edits_grow_one_message_and_never_ping(stage):

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 import discord
 
 from flows.config.config import Config
+from flows.discord.replies import Refusal
 from operators.messages import Channel
 from operators.room.admission import Post
+from sources.discord.messages import roles_of
+
+
+def admits_user(config: Config, channel: Channel, user: discord.abc.User) -> bool:
+    return config.in_force(channel).access.admits_person(channel, str(user.id), roles_of(user))
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +31,11 @@ class Access:
 
     def admits(self, post: Post) -> bool:
         return self.config.in_force(post.message.channel).access.admits(post)
+
+    def check(self, channel: Channel, user: discord.abc.User) -> None:
+        """Refuse a command from someone whom the `[access]` lists keep from being heard in the channel."""
+        if not admits_user(self.config, channel, user):
+            raise Refusal(f"{self.config.name} is set not to listen to you there.")
 
     def is_admitted(self, guild: discord.Guild) -> bool:
         """Whether an operator has ever summoned the familiar in this server."""

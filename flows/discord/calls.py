@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import aiohttp
 import discord
 
+from flows.discord.access import admits_user
 from flows.discord.replies import Refusal
 from flows.familiar import Familiar
 from operators.errors import FamiliarError
+from operators.messages import Author
 from sources.discord.client import Gateway, lacking
 from sources.discord.messages import channel_from
 
@@ -44,6 +46,9 @@ class Calls:
             raise Refusal("Join a voice channel first. Stage channels are not supported.")
         if not self._is_welcome(channel):
             raise Refusal(f"{self._config.name} was dismissed there. Use `/familiar summon` in its chat.")
+        place = channel_from(channel)
+        if not self._config.in_force(place).access.admits_channel(place):
+            raise Refusal(f"{self._config.name} is set not to listen in {channel.name}.")
         if missing := lacking(channel, NEEDED):
             raise Refusal(f"In {channel.name}'s settings, give the bot: {missing}.")
         me = channel.guild.me
@@ -104,7 +109,12 @@ class Calls:
             stack.push_async_callback(room.close)
             if not joined.done():
                 joined.set_result(None)
-            ending = await call.listen(room.hear, lambda: self._is_welcome(channel))
+
+            def hear(speaker: Author, pcm: bytes) -> None:
+                if self._admits(channel, speaker):
+                    room.hear(speaker, pcm)
+
+            ending = await call.listen(hear, lambda: self._is_welcome(channel))
         if not ending.moved_to:
             await self._say_why(channel, f"{ending.reason}.")
         return ending.moved_to
@@ -113,6 +123,11 @@ class Calls:
         log.info("Left the call in channel %s: %s", channel.id, reason)
         with suppress(FamiliarError):
             await _post(channel, f"{self._config.name} has left the call: {reason}")
+
+    def _admits(self, channel: discord.VoiceChannel, speaker: Author) -> bool:
+        guild = self._gateway.get_guild(channel.guild.id)  # a new gateway session replaces the cached one
+        member = guild.get_member(int(speaker.id)) if guild else None
+        return member is not None and admits_user(self._config, channel_from(channel), member)
 
     def _is_welcome(self, channel: discord.VoiceChannel) -> bool:
         return not self._config.in_force(channel_from(channel)).dismissed

@@ -52,7 +52,7 @@ def add_scene_commands(
 class _Rewinder:
     def __init__(self, access: Access, familiar: Familiar, platform: Editor, scenes: SceneStore) -> None:
         self._config, self._enter = access.config, familiar.inputs.on_next
-        self._platform, self._scenes = platform, scenes
+        self._access, self._platform, self._scenes = access, platform, scenes
         self._under_way: dict[str, Triggered] = {}  # answers to an address, by channel
         self._rewinding: set[str] = set()
 
@@ -64,6 +64,7 @@ class _Rewinder:
 
     async def rewind(self, interaction: discord.Interaction, *, again: bool) -> None:
         channel = self._channel(interaction)
+        self._access.check(channel, interaction.user)
         if again and self._config.in_force(channel).paused:
             raise Refusal(f"{self._config.name} is paused here.")
         if channel.id in self._rewinding:

@@ -10,6 +10,7 @@ from flows.discord.calls import Calls
 from flows.discord.replies import Refusal, tell
 from flows.voice.rooms import Rooms
 from operators.errors import FamiliarError
+from sources.discord.messages import channel_from
 
 log = logging.getLogger("familiar")
 
@@ -27,11 +28,11 @@ class VoiceCommands(app_commands.Group, name="voice", description="Talk with the
         member = _member(interaction)
         if not (self._access.is_admitted(member.guild) or self._access.is_operator(str(member.id))):
             raise Refusal("Until it has been summoned in this server, that is for the bot's operators.")
-        self._calls.check(_channel_of(member))
+        self._callable(member)
         await interaction.response.defer(ephemeral=True)
         try:
             await self._rooms.prepare()
-            channel = self._calls.check(_channel_of(member))  # preparing can take minutes
+            channel = self._callable(member)  # preparing can take minutes
             await self._calls.join(channel)
         except Refusal:
             raise
@@ -57,6 +58,12 @@ class VoiceCommands(app_commands.Group, name="voice", description="Talk with the
     async def status(self, interaction: discord.Interaction) -> None:
         status = self._calls.status(_member(interaction).guild)
         await tell(interaction, discord.utils.escape_markdown(status or "There is no call here."))
+
+    def _callable(self, member: discord.Member) -> discord.VoiceChannel:
+        """The member's voice channel, if they may call the familiar into it."""
+        channel = self._calls.check(_channel_of(member))
+        self._access.check(channel_from(channel), member)
+        return channel
 
 
 def _member(interaction: discord.Interaction) -> discord.Member:

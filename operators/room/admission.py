@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from operators.messages import Message
+from operators.messages import Channel, Message
 from operators.settings import Settings
 
 Ids = tuple[Annotated[str, Field(coerce_numbers_to_str=True, pattern=r"^\d+$")], ...]
@@ -37,17 +37,19 @@ class AccessSettings(Settings):
     max_bot_rounds: int = Field(3, ge=0, le=100)
 
     def admits(self, post: Post) -> bool:
-        message = post.message
-        places = {message.channel.id, message.channel.parent_id or message.channel.id}
-        return _passes(places, self.allowed_channels, self.blocked_channels) and (
-            message.author.id in self.allowed_bots and message.author.id not in self.blocked_users
-            if message.is_bot
-            else _passes(
-                {message.author.id, *post.roles},
-                self.allowed_users + self.allowed_roles,
-                self.blocked_users + self.blocked_roles,
-            )
-        )
+        channel, author_id = post.message.channel, post.message.author.id
+        if not post.message.is_bot:
+            return self.admits_person(channel, author_id, post.roles)
+        is_allowed = author_id in self.allowed_bots and author_id not in self.blocked_users
+        return is_allowed and self.admits_channel(channel)
+
+    def admits_channel(self, channel: Channel) -> bool:
+        places = {channel.id, channel.parent_id or channel.id}
+        return _passes(places, self.allowed_channels, self.blocked_channels)
+
+    def admits_person(self, channel: Channel, user_id: str, roles: Collection[str]) -> bool:
+        allowed, blocked = self.allowed_users + self.allowed_roles, self.blocked_users + self.blocked_roles
+        return self.admits_channel(channel) and _passes({user_id, *roles}, allowed, blocked)
 
 
 def _passes(ids: set[str], allowed: Collection[str], blocked: Collection[str]) -> bool:

@@ -13,7 +13,7 @@ from operators.ports import EditingOutbox
 from operators.room.manners import after_typing
 from operators.text.chunk import split
 from operators.text.incremental import Processor, incrementally
-from operators.turn.pace import INDICATOR_REFRESH_S
+from operators.turn.pace import INDICATOR_REFRESH_S, buried_address
 from operators.turn.turn import Turn
 
 OPENING_CHARS = 40
@@ -102,7 +102,8 @@ class _Mirror:
             return self._keep(len(self._shown) - 1, self._outbox.remove(self._turn, self._shown[-1]))
         for index, text in enumerate(self._wanted):
             if index == len(self._shown):
-                return self._keep(index, self._outbox.send(self._turn, text, self._reply_to()))
+                reply_to = buried_address(self._turn) if self._written_at is None else None
+                return self._keep(index, self._outbox.send(self._turn, text, reply_to))
             if text != self._shown[index].text:
                 return self._keep(index, self._outbox.edit(self._turn, self._shown[index], text))
         return rx.empty()
@@ -113,8 +114,3 @@ class _Mirror:
             self._shown[index : index + 1] = [receipt] if receipt.text else []
 
         return write.do_action(note)
-
-    def _reply_to(self) -> str | None:
-        address = self._turn.address
-        buried = address and self._written_at is None and address.id != self._turn.state.pending[-1].id
-        return address.id if address and buried else None

@@ -55,6 +55,12 @@ def pace(turn: Turn, outbox: Outbox, typing: TypingSimulation) -> Operator[Piece
     return lambda chunks: rx.defer(lambda scheduler: apply(chunks, scheduler))
 
 
+def buried_address(turn: Turn) -> str | None:
+    """The id of the message being answered, if others have followed it. A reply's first post points to it."""
+    address = turn.address
+    return address.id if address and address.id != turn.state.pending[-1].id else None
+
+
 class _Typist:
     def __init__(
         self, turn: Turn, outbox: Outbox, typing: TypingSimulation, scheduler: abc.SchedulerBase
@@ -101,11 +107,8 @@ class _Typist:
             self._landed_at = seconds(self._scheduler)
 
         self._indicator.on_next(False)
-        address = self._turn.address
-        buried = address and self._landed_at is None and address.id != self._turn.state.pending[-1].id
-        return self._outbox.send(self._turn, chunk, address.id if address and buried else None).do_action(
-            note_time
-        )
+        reply_to = buried_address(self._turn) if self._landed_at is None else None
+        return self._outbox.send(self._turn, chunk, reply_to).do_action(note_time)
 
     def _until(self, time_s: float) -> Observable[int]:
         return rx.timer(max(0.0, time_s - seconds(self._scheduler)))

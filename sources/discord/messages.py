@@ -26,12 +26,15 @@ def channel_from(channel: discord.abc.Snowflake) -> Channel:
     return Channel(str(channel.id), str(channel.parent_id) if isinstance(channel, discord.Thread) else None)
 
 
+def roles_of(user: discord.abc.User) -> frozenset[str]:
+    return frozenset(str(role.id) for role in (user.roles if isinstance(user, discord.Member) else ()))
+
+
 def post_from(message: discord.Message, own_id: int) -> Post:
-    roles = message.author.roles if isinstance(message.author, discord.Member) else ()
     return Post(
         message_from(message, own_id),
         _own_words(message, message.content),
-        frozenset(str(role.id) for role in roles),
+        roles_of(message.author),
         "webhook" if message.webhook_id else "account",
         len(message.attachments),
     )
@@ -76,7 +79,8 @@ def _forwarded(snapshot: discord.MessageSnapshot, guild: discord.Guild | None) -
         return mention[1] + (found.name if found else "unknown")
 
     files = (f"[attachment: {file.filename}]" for file in snapshot.attachments)
-    return f"[forwarded: {' '.join([_MENTION.sub(name, snapshot.content), *files]).strip()}]"
+    stickers = (f"[sticker: {sticker.name}]" for sticker in snapshot.stickers)
+    return f"[forwarded: {' '.join([_MENTION.sub(name, snapshot.content), *stickers, *files]).strip()}]"
 
 
 def _is_addressed(message: discord.Message, own_id: int) -> bool:

@@ -21,6 +21,7 @@ from tests.loopback.discord.world import (
     Role,
     User,
     World,
+    snowflake,
 )
 from tests.loopback.waiting import PATIENCE_S, until
 
@@ -125,9 +126,13 @@ class DiscordServer(World):
         *,
         reply_to: Message | None = None,
         type: MessageType = MessageType.default,
+        sticker: str | None = None,
+        forwarded: Message | None = None,
+        age_s: float = 0,
     ) -> Message:
         """A reply is sent with its ping off, so only the reference shows whom it is for."""
-        message = Message(channel, author, text, type, reply_to, self._mentioned(text))
+        message = Message(channel, author, text, type, reply_to, self._mentioned(text), id=snowflake(age_s))
+        message.sticker, message.forwarded = sticker, forwarded
         channel.messages.append(message)
         self.gateway.dispatch_message("MESSAGE_CREATE", message)
         return message
@@ -145,6 +150,12 @@ class DiscordServer(World):
         channel.messages = [message for message in channel.messages if message not in messages]
         event, data = ("MESSAGE_DELETE_BULK", {"ids": ids}) if ids[1:] else ("MESSAGE_DELETE", {"id": ids[0]})
         self.gateway.dispatch_in(channel, "messages", event, channel.place() | data)
+
+    def enter_call(self, guild: Guild, user: User) -> Channel:
+        """Put someone in a new voice channel that has no voice server behind it."""
+        channel = guild.in_voice[user] = self.add_channel(guild, type=ChannelType.voice)
+        self.gateway.dispatch("VOICE_STATE_UPDATE", guild.voice_state(user))
+        return channel
 
     def start_typing(self, channel: Channel, user: User) -> None:
         data = channel.place(user) | {"user_id": str(user.id), "timestamp": int(time.time())}

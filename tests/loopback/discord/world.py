@@ -6,7 +6,7 @@ import itertools
 import re
 import time
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from discord import ChannelType, MessageFlags, MessageType, Permissions
@@ -26,11 +26,12 @@ MEMBER_PERMISSIONS = Permissions(
     connect=True,
     speak=True,
 )
+SNAPSHOT_FIELDS = ("type", "content", "timestamp", "edited_timestamp", "flags", "mentions", "sticker_items")
 _serial = itertools.count(1)
 
 
-def snowflake() -> int:
-    return time_snowflake(datetime.now(UTC)) + next(_serial)
+def snowflake(age_s: float = 0) -> int:
+    return time_snowflake(datetime.now(UTC) - timedelta(seconds=age_s)) + next(_serial)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -47,6 +48,7 @@ class User(Entity):
     name: str
     bot: bool = False
     webhook: bool = False
+    application_id: int | None = None  # of the app that owns the webhook
 
     @property
     def mention(self) -> str:
@@ -223,6 +225,8 @@ class Message(Entity):
     nonce: str | int | None = None
     flags: int = 0
     edited: str | None = None
+    sticker: str | None = None
+    forwarded: Message | None = field(default=None, repr=False)
     reactions: list[tuple[User, str]] = field(default_factory=list)
     at: float = field(default_factory=time.monotonic)
 
@@ -251,6 +255,14 @@ class Message(Entity):
         }
         if self.author.webhook:
             payload["webhook_id"] = str(self.author.id)
+        if self.author.application_id:
+            payload["application_id"] = str(self.author.application_id)
+        if self.sticker:
+            payload["sticker_items"] = [{"id": str(self.id), "name": self.sticker, "format_type": 1}]
+        if source := self.forwarded:
+            copy = {key: value for key, value in source.payload().items() if key in SNAPSHOT_FIELDS}
+            payload["message_reference"] = source.channel.place() | {"type": 1, "message_id": str(source.id)}
+            payload["message_snapshots"] = [{"message": copy | {"embeds": [], "attachments": []}}]
         if target := self.reply_to:
             payload["message_reference"] = self.channel.place() | {"message_id": str(target.id)}
             payload["referenced_message"] = target.payload() if self.channel.find(target.id) else None
