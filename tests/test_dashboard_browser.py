@@ -15,6 +15,7 @@ import pytest
 from tests.loopback.discord import User
 from tests.loopback.waiting import PATIENCE_S, until
 from tests.test_dashboard import links
+from tests.test_twitch import showing
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 FLAGS = (
@@ -130,3 +131,16 @@ async def test_an_operator_watches_approves_and_corrects(stage, process, tmp_pat
         await stage.discord.command(channel, author, "/memory forget")
         await page.until("!document.body.textContent.includes('quokka')")
         assert (await page.run("document.title"), page.errors) == ("Aria · Familiar Flow", [])
+
+
+async def test_the_overlay_captions_the_stream_on_a_clear_page(tmp_path):
+    async with showing(tmp_path) as show, browser(tmp_path / "browser") as page:
+        await show.login(show.twitch.broadcaster)
+        async with show.running() as process:
+            await page.call("Page.navigate", url=str(links(process)[1]))
+            await page.shows("body.live")
+            show.stage.will_say("Welcome, <i>all</i> of you.")
+            await page.shows("#caption", await show.ask())
+            assert await page.run("document.querySelector('#caption').childElementCount") == 0
+            assert await page.run("getComputedStyle(document.body).backgroundColor") == "rgba(0, 0, 0, 0)"
+            assert page.errors == []

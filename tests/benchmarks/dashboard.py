@@ -1,9 +1,10 @@
-"""CPU time per reply of the real process, with the dashboard closed and open. Linux only."""
+"""CPU time per reply of two real processes that answer by turns, one with its dashboard open. Linux only."""
 
 import argparse
 import asyncio
 import statistics
 import tempfile
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from tests.loopback.model import Answer
@@ -12,46 +13,53 @@ from tests.test_dashboard import links
 from tests.test_dashboard_browser import browser
 
 REPLY = Answer("The ledger says you owe three coppers, and the ledger is never wrong.", 0.1, 100)
-PAUSE_S = 0.3  # so that few replies share a batch of events
+SETTLE_S = 1.0
 
 
-def cpu_s(pid):
+def cpu_ms(process):
     """Of all its threads."""
-    return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
+    threads = Path(f"/proc/{process.child.pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e6
 
 
-async def measure(root, pairs, replies):
-    async with staged(root) as stage, stage.familiar.running() as process, browser(root / "browser") as page:
-        stage.will_say(REPLY)
+async def block(page, unwatched, watched, replies):
+    """The CPU time per reply of each, with whatever it did in between."""
+    await page.call("Page.navigate", url=str(links(watched[1])[0]))
+    await page.shows("#link", "live")
+    stages, processes = zip(unwatched, watched, strict=True)
+    channels = {stage: stage.channel() for stage in stages}
 
-        async def block(is_open):
-            await page.call("Page.navigate", url=str(links(process)[0]) if is_open else "about:blank")
-            await (page.shows("#link", "live") if is_open else page.until("!document.title"))
-            channel = stage.channel()
-            await stage.ask(channel)
-            await asyncio.sleep(PAUSE_S)
-            before = cpu_s(process.child.pid)
-            for number in range(replies):
+    async def talk(rounds):
+        for number in range(rounds):
+            for stage, channel in channels.items():
                 await stage.ask(channel, f"Aria, what do I owe for round {number}?")
-                await asyncio.sleep(PAUSE_S)
-            return (cpu_s(process.child.pid) - before) / replies * 1000
+        await asyncio.sleep(SETTLE_S)
+        return list(map(cpu_ms, processes))
 
-        await block(True)  # warms up
-        for pair in range(pairs):
-            yield {is_open: await block(is_open) for is_open in ((False, True), (True, False))[pair % 2]}
+    before, after = await talk(1), await talk(replies)
+    await page.shows("#lanes", REPLY.text)
+    return [(end - start) / replies for start, end in zip(before, after, strict=True)]
 
 
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=10, help="of blocks, one closed and one open")
-    parser.add_argument("--replies", type=int, default=8, help="in a block")
+    parser.add_argument("--swaps", type=int, default=5, help="how often each process is the watched one")
+    parser.add_argument("--replies", type=int, default=20, help="from each process between swaps")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
-        pairs = [pair async for pair in measure(Path(root), arguments.pairs, arguments.replies)]
-    closed, opened = (statistics.mean(pair[is_open] for pair in pairs) for is_open in (False, True))
-    error = statistics.stdev(pair[True] - pair[False] for pair in pairs) / len(pairs) ** 0.5
+    async with AsyncExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        pair = []
+        for name in "ab":
+            stage = await stack.enter_async_context(staged(root / name))
+            stage.will_say(REPLY)
+            pair.append((stage, await stack.enter_async_context(stage.familiar.running())))
+        page = await stack.enter_async_context(browser(root / "browser"))
+        await block(page, *pair, 5)  # warms up
+        blocks = [
+            await block(page, *order, arguments.replies) for order in [pair[::-1], pair] * arguments.swaps
+        ]
+    closed, opened = map(statistics.mean, zip(*blocks, strict=True))
+    error = statistics.stdev(watched - unwatched for unwatched, watched in blocks) / len(blocks) ** 0.5
     print(f"CPU per reply: {closed:.2f} ms closed, {opened:.2f} ms open")
     print(f"{opened / closed - 1:+.1%}, with a standard error of {error / closed:.1%}")
 

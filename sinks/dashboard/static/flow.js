@@ -38,7 +38,7 @@ export function roll({ channel, stage, tone, label, at, who, text }) {
   const lane = lanes.get(channel) ?? openLane(channel);
   lanes.delete(channel);
   lanes.set(channel, lane);
-  if (tone === "change") erase(lane);
+  if (tone === "change" || who) erase(lane);
   if (text) lane[who ? "heard" : "said"].replaceChildren(el("b", {}, who ?? $("name").textContent), text);
   const marble = el(`i.marble.${tone}`, { title: label || tone, style: { top: `${ROWS[tone] * 11 + 2}px` } });
   lane.track.append(marble);
