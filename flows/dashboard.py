@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import sys
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -24,7 +23,8 @@ BATCH_S = 0.5
 TURNS = 500
 HITS = 30
 
-log = logging.getLogger("familiar")
+log = logging.getLogger("familiar.dashboard")
+log.setLevel(logging.INFO)  # the links show even where a command logs only warnings
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +54,8 @@ async def open_dashboard(
         return
     life.closing.callback(familiar.events.subscribe(dashboard.notice).dispose)
     life.closing.callback(familiar.traces.finished.subscribe(dashboard.finish).dispose)
-    print(f"Dashboard: {address}/?token={token}", file=sys.stderr)
-    print(f"Captions for OBS: {address}/overlay?token={overlay_token}", file=sys.stderr, flush=True)
+    log.info("Open %s/?token=%s for the dashboard.", address, token)
+    log.info("Add %s/overlay?token=%s to OBS for captions.", address, overlay_token)
 
 
 def _lasting_token(path: Path) -> str:
@@ -150,7 +150,14 @@ class Dashboard:
 
     async def correct(self, correction: Correction) -> bool:
         if correction.kind == "fact":
-            return await self._corrections.change_fact(correction.id, correction.text)
+            found = await self._corrections.change_fact(correction.id, correction.text)
+        else:
+            found = await self._change_line(correction)
+        self._familiar.traces.drop_prompts()
+        self._pages.publish({"kind": "corrected"})
+        return found
+
+    async def _change_line(self, correction: Correction) -> bool:
         if not (line := await self._corrections.line(correction.channel, correction.id)):
             return False
         channel, text = self._locate(correction.channel)[0], correction.text
@@ -184,4 +191,11 @@ class Dashboard:
             else Health(f"{slot} model", "down", f"{call.model} failed")
             for slot, call in self._calls.items()
         ]
-        return [*self._services(), *(models or [Health("models", "idle", "not called yet")])]
+        idle = Health("models", "idle", "not called yet")
+        return [*self._services(), *(models or [idle]), self._spending()]
+
+    def _spending(self) -> Health:
+        meter = self._familiar.costs.meter
+        if cap := meter.cap_reached:
+            return Health("spending", "down", f"reached {cap}")
+        return Health("spending", "ok", f"${meter.spent_today.usd:.2f} today")

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from operators.errors import DeliveryError, LimitError, ModelError, StoreError
 from operators.events import (
+    AwaitingApproval,
     Decided,
     Ended,
     Event,
@@ -21,6 +22,7 @@ from operators.events import (
     Triggered,
     Writing,
 )
+from operators.messages import Deleted, Edited, Hush, Input, Interrupt, Message, Reposted
 from operators.model import ChatMessage
 
 MAX_SPANS = 200
@@ -35,9 +37,9 @@ _REASONS: dict[Reason, str] = {
 _OUTCOMES: dict[Outcome, str] = {
     "answered": "so it answered",
     "declined": "but the decision was to stay silent",
-    "silent": "but it had nothing to send",
-    "cancelled": "but the turn was cancelled before anything was sent",
-    "interrupted": "so it began to answer, and was interrupted",
+    "silent": "but it had no message to send",
+    "cancelled": "but {} cancelled the turn before anything was sent",
+    "interrupted": "so it began to answer, until {} cut it short",
     "failed": "but a stage failed",
 }
 # An error's own text may quote what someone said, so only its kind is told.
@@ -114,6 +116,9 @@ class Tracer:
         )
         self._began = now
         self._decided: Decided | None = None
+        self._message_ids = {message.id for message in triggered.messages}
+        self._canceller = "a shutdown"  # unless input comes
+        self._was_held = False
         self._may_keep_prompt = True
         self._chunks: dict[str, int] = {}  # where each message's span is
         self._landed_s = 0.0
@@ -121,6 +126,25 @@ class Tracer:
     def drop_prompt(self) -> None:
         """For good: a prompt that is still to come may be made of what was read before now."""
         self.trace.prompt, self._may_keep_prompt = None, False
+
+    def hear(self, change: Input) -> None:
+        """If the turn is cancelled, the last input that could have done so is named as the cause."""
+        if change.channel_id != self.trace.channel_id:
+            return
+        match change:
+            case Message(answerable=True):
+                self._message_ids.add(change.id)
+                self._canceller = "a new message"
+            case Edited(message) if message.id in self._message_ids:
+                self._canceller = "an edit"
+            case Reposted(original_id) if original_id in self._message_ids:
+                self._canceller = "a proxy's repost"
+            case Deleted(ids=ids) if ids & self._message_ids:
+                self._canceller = "a deletion"
+            case Hush():
+                self._canceller = "a command or the end of a call"
+            case Interrupt():
+                self._canceller = "someone's voice or an undo"
 
     def note(self, event: Event, now: float) -> None:
         trace, at_s = self.trace, now - self._began
@@ -135,9 +159,7 @@ class Tracer:
                 self._landed(event.message_id, at_s)
             case Prompted():
                 trace.cut = event.cut
-                words = tuple(
-                    ChatMessage(each.role, each.content) for each in event.request.messages
-                )  # no images
+                words = tuple(replace(each, images=()) for each in event.request.messages)
                 trace.prompt = words if self._may_keep_prompt else None
             case Writing() if trace.first_token_s is None:
                 trace.first_token_s = at_s
@@ -146,6 +168,8 @@ class Tracer:
             case Decided():
                 self._decided = event
                 self._span("decision", 0, at_s, "error" if event.error else "yes" if event.speak else "no")
+            case AwaitingApproval():
+                self._was_held = True
             case Skipped():
                 self._span(f"processor {event.processor}", at_s, at_s, "skipped")
             case Ended():
@@ -179,11 +203,13 @@ class Tracer:
             self.trace.spans.append(Span(name, start_s, end_s - start_s, status))
 
     def _why(self, ended: Ended) -> str:
-        cause, result = _REASONS[self.trace.reason], _OUTCOMES[ended.outcome]
+        cause, result = _REASONS[self.trace.reason], _OUTCOMES[ended.outcome].format(self._canceller)
         if self._decided and self._decided.speak:
             cause += " and the decision was to speak"
         if ended.error:
             result = f"but {_fault(ended.error)}"
+        elif self._was_held and ended.outcome == "silent":
+            result = "but its reply was not approved"
         elif self._decided and self._decided.error:
             result = f"but it stayed silent without a decision, since {_fault(self._decided.error)}"
         return f"{cause}, {result}."

@@ -53,10 +53,12 @@ class Traces:
     def note(self, event: Event) -> None:
         self._metrics.note(event)
         turn_id = event.turn_id
+        if isinstance(event, Received):
+            for each in self._running.values():
+                each.hear(event.change)
         match event:
             case Forgotten() | Received(change=Edited() | Deleted()):
-                for each in (*self._running.values(), *self._ended.values()):
-                    each.drop_prompt()
+                self.drop_prompts()
             case Triggered():
                 self._running[turn_id] = Tracer(event, datetime.now(UTC), seconds(self._scheduler))
             case _ if tracer := self._running.get(turn_id) or self._ended.get(turn_id):
@@ -65,6 +67,11 @@ class Traces:
                     self._end(turn_id)
                 elif turn_id in self._ended and turn_id not in self._settling:
                     self._store.save(tracer.trace)
+
+    def drop_prompts(self) -> None:
+        """Any of them may hold words that have since been changed or erased."""
+        for tracer in (*self._running.values(), *self._ended.values()):
+            tracer.drop_prompt()
 
     def flush(self) -> None:
         """Finish the traces that are settling. Call it before the store closes."""

@@ -3,6 +3,8 @@
 import json
 import re
 import socket
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import aiohttp
@@ -87,6 +89,25 @@ async def test_a_muted_familiar_stores_what_an_operator_can_then_delete(stage, p
     assert (hit["text"], channel.posts) == ("Aria, a wombat!", [])
     assert [(await fetch(at(link, "/api/memory"), hit | {"text": None}))[0] for _ in range(2)] == [200, 404]
     assert "wombat" not in (await fetch(search))[1]
+
+
+@on_stage
+async def test_deleting_a_fact_drops_the_prompts_that_held_it(stage, process):
+    link, channel = links(process)[0], stage.channel()
+    fact = {"kind": "fact", "channel": str(channel.id), "text": None}
+    await stage.ask(channel)
+    with closing(sqlite3.connect(stage.familiar.folder / "familiar.db")) as db, db:
+        row = (fact["channel"], str(ANN.id))
+        added = db.execute("INSERT INTO facts VALUES (NULL, ?, ?, 'Ann', 'keeps a numbat', 0)", row)
+        fact["id"] = f"fact:{added.lastrowid}"
+    await stage.ask(channel)
+    await stage.settle()
+    turns = json.loads((await fetch(at(link, "/api/turns")))[1])
+    last = max((turn for turn in turns if turn["channel_id"] == fact["channel"]), key=lambda turn: turn["at"])
+    prompt = at(link, "/api/prompt", turn=last["turn_id"])
+    assert "numbat" in (await fetch(prompt))[1]
+    assert (await fetch(at(link, "/api/memory"), fact))[0] == 200
+    assert await fetch(prompt) == (200, "null")
 
 
 async def test_a_taken_port_and_an_open_page_stop_neither_start_nor_exit(offline):

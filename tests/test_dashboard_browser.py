@@ -116,7 +116,6 @@ async def test_an_operator_watches_approves_and_corrects(stage, process, tmp_pat
         await page.click("summary")
         await page.shows(".prompt", HTML)
 
-        await page.run("document.querySelector('#where').dispatchEvent(new Event('focus'))")
         await page.shows(f"#where option[value='{channel.id}']")
         await page.fill("#where", str(channel.id))
         await page.fill("#query", "quokka")
@@ -127,6 +126,7 @@ async def test_an_operator_watches_approves_and_corrects(stage, process, tmp_pat
         await page.fill("#hits textarea", "A plain quokka")
         await page.click("#hits .primary")
         await page.shows("#hits p", "A plain quokka")
+        await page.until("!document.querySelector('#turn').textContent.includes('quokka')")
 
         await stage.discord.command(channel, author, "/memory forget")
         await page.until("!document.body.textContent.includes('quokka')")

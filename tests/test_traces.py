@@ -9,6 +9,7 @@ from pytest import approx
 
 from flows.commands.stats import by_stage
 from operators.cost.amounts import Account, Amount
+from operators.desk import Command
 from operators.errors import ModelError
 from operators.events import Forgotten, Landed, ModelCalled, Provided, Received, Spent
 from operators.messages import Deleted
@@ -65,6 +66,30 @@ async def test_silence_and_failure_are_explained_without_an_errors_text(world):
             "The conversation paused, but the decision was to stay silent.",
         ]
         assert "lantern" not in repr(await traces.stored(5))
+
+
+@scene()
+async def test_a_cancelled_turn_names_its_cause(world):
+    command = world.services.desk.commands.on_next
+    causes = {
+        "a new message": lambda _: world.say("Ann", "I mean, hello."),
+        "an edit": lambda message: world.edit(message, "Aria!"),
+        "a deletion": world.delete,
+        "a command": lambda _: command(Command("skip")),
+    }
+    async with traced(world) as traces:
+        world.script = lambda _: [5, "Hello."]
+        for cause, act in causes.items():
+            message = world.say("Ann", "Aria?")
+            await asyncio.sleep(1)
+            act(message)
+            await asyncio.sleep(1)
+            assert traces.recent(1)[0].why.startswith(f"It was addressed, but {cause} ")
+            await asyncio.sleep(20)
+        command(Command("approval_on"))
+        world.say("Ann", "Aria?")
+        await asyncio.sleep(400)
+        assert traces.recent(1)[0].why == "It was addressed, but its reply was not approved."
 
 
 @scene()

@@ -28,7 +28,8 @@ async def test_a_turn_is_told_in_the_log_to_a_moderator_and_in_the_stats(offline
         assert "It was addressed, so it answered." in why.text
         assert "Manage Server" in (await discord.command(channel, ANN, "/familiar why")).text
         assert await process.stop() == 0
-    records = [json.loads(line) for line in process.stderr.splitlines() if "?token=" not in line]
+    records = [json.loads(line) for line in process.stderr.splitlines()]
+    assert sum("?token=" in record["message"] for record in records) == 2
     [turn] = [record for record in records if "outcome" in record]
     assert (turn["prompt_tokens"], turn["usd"]) == (1000, approx(0.01))
     assert 0 < turn["first_token_s"] < turn["first_message_s"]

@@ -37,6 +37,15 @@ class Meter:
     def today(self) -> date:
         return self._now().date()
 
+    @property
+    def spent_today(self) -> Amount:
+        return self._spent.get(self.today, Amount())
+
+    @property
+    def cap_reached(self) -> str | None:
+        """Its key and value."""
+        return self._cap_met(self.spent_today)
+
     @asynccontextmanager
     async def tab(self, account: Account, at_most: Amount) -> AsyncIterator[Tab]:
         """Admit one call or raise LimitError, and charge it however it ends.
@@ -46,7 +55,7 @@ class Meter:
         tab = Tab(at_most)
         if account.paid:
             self.check(account)
-            while self._cap_met(sum((other.amount for other in self._open), self._spent_today)):
+            while self._cap_met(sum((other.amount for other in self._open), self.spent_today)):
                 self._settled.clear()
                 await self._settled.wait()
                 self.check(account)
@@ -63,7 +72,7 @@ class Meter:
         """Raise LimitError if no such call may begin now. Only a turn's calls are held to a person's rate."""
         if not account.paid:
             return
-        if cap := self._cap_met(self._spent_today):
+        if cap := self.cap_reached:
             if self._reported != (self.today, cap):
                 self._reported = (self.today, cap)
                 self._report(CapReached(cap=cap))
@@ -73,7 +82,7 @@ class Meter:
 
     def charge(self, account: Account, amount: Amount, *, estimated: bool) -> None:
         if account.paid:
-            self._spent = {self.today: self._spent_today + amount}
+            self._spent = {self.today: self.spent_today + amount}
             self._settled.set()
         self._report(
             Spent(
@@ -85,10 +94,6 @@ class Meter:
                 estimated=estimated,
             )
         )
-
-    @property
-    def _spent_today(self) -> Amount:
-        return self._spent.get(self.today, Amount())
 
     def _cap_met(self, amount: Amount) -> str | None:
         used = {

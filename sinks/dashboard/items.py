@@ -68,7 +68,7 @@ def turn(trace: Trace) -> Item:
 def prompt(trace: Trace | None) -> list[Item] | None:
     if trace is None or trace.prompt is None:
         return None
-    return [{"role": each.role, "text": each.content, "images": len(each.images)} for each in trace.prompt]
+    return [{"role": each.role, "text": each.content} for each in trace.prompt]
 
 
 def memory(hit: Hit) -> Item:

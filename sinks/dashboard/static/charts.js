@@ -1,7 +1,7 @@
 // Latency, cache hits and spending over the kept turns, in equal slices of time.
 import { $, date, dollars, duration, el, percent } from "./common.js";
 
-const SLICES = 36;
+const MIN_SLICES = 12, MAX_SLICES = 36;
 const sum = (turns, field) => turns.reduce((total, turn) => total + turn[field], 0);
 
 function median(turns) {
@@ -18,8 +18,8 @@ const CHARTS = [
 
 export function drawCharts(turns) {
   const start = turns[0]?.at, length = turns.at(-1)?.at - start || 1;
-  const slices = Array.from({ length: SLICES }, () => []);
-  for (const turn of turns) slices[Math.min(SLICES - 1, Math.floor(((turn.at - start) / length) * SLICES))].push(turn);
+  const count = Math.min(MAX_SLICES, Math.max(MIN_SLICES, turns.length)), slices = Array.from({ length: count }, () => []);
+  for (const turn of turns) slices[Math.min(count - 1, Math.floor(((turn.at - start) / length) * count))].push(turn);
   $("charts").replaceChildren(...CHARTS.map(([title, tone, measure, format]) => {
     const values = slices.map(measure), top = Math.max(...values) || 1, overall = measure(turns);
     const bar = (value, index) => value == null ? el("i") : el(`i.${tone}`,

@@ -1,7 +1,7 @@
 // The feed, the desk and health.
 import { $, address, el, get, nameOf, post } from "./common.js";
 import { forgetLanes, roll, showGraph } from "./flow.js";
-import { forgetHits, listChannels } from "./memory.js";
+import { forgetHits, isListed, listChannels } from "./memory.js";
 import { addTurns, closePrompt } from "./turns.js";
 
 const HEALTH_EVERY_MS = 5000;
@@ -26,10 +26,14 @@ async function showHealth() {
   $("health").replaceChildren(...health.map(({ name, state, detail }) => el(`li.dot.${state}`, {}, name, el("small", {}, detail))));
 }
 
-function forget() {
+function dropOldWords() {
   forgetLanes();
-  forgetHits();
   closePrompt();
+}
+
+function forget() {
+  dropOldWords();
+  forgetHits();
 }
 
 function showLink(text, state) {
@@ -48,8 +52,9 @@ feed.onerror = () => {
 };
 feed.onmessage = ({ data }) => {
   const items = JSON.parse(data), turns = items.filter((item) => item.kind === "turn");
-  for (const item of items) ({ marble: roll, desk: showDesk, forgotten: forget })[item.kind]?.(item);
+  for (const item of items) ({ marble: roll, desk: showDesk, corrected: dropOldWords, forgotten: forget })[item.kind]?.(item);
   if (turns.length) addTurns(turns);
+  if (!turns.every((turn) => isListed(turn.channel_id))) listChannels();
 };
 setInterval(() => feed.readyState === EventSource.OPEN && !document.hidden && showHealth(), HEALTH_EVERY_MS);
 

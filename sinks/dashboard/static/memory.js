@@ -1,10 +1,12 @@
 // Search what the familiar can recall in a channel, and mend it.
 import { $, date, el, get, nameOf, names, post } from "./common.js";
 
+export const isListed = (id) => [...$("where").options].some((option) => option.value === id);
+
 export async function listChannels() {
   for (const { id, name } of await get("channels")) {
     names.set(id, name);
-    if (![...$("where").options].some((option) => option.value === id)) $("where").append(new Option(name, id));
+    if (!isListed(id)) $("where").append(new Option(name, id));
   }
 }
 
@@ -31,7 +33,7 @@ function row({ kind, id, channel, who, text, at }) {
   const remove = () => confirm(button("danger", "Delete for good", () => change(null)));
   if (kind === "note") buttons.append(el("small", {}, "Edit its file"));
   else buttons.append(button("correct", "Correct", correct), button("delete", "Delete", remove));
-  return el("div.hit", {}, el("span.pill", {}, kind), words, buttons);
+  return el("div.hit", {}, el("span.pill", {}, kind === "turn" ? "message" : kind), words, buttons);
 }
 
 $("where").onfocus = listChannels;

@@ -68,7 +68,7 @@ function waterfall({ spans, duration_s }) {
 
 function prompt(turn) {
   const body = el("div.prompt");
-  const message = ({ role, text, images }) => el("div", {}, el("b", {}, role, images && ` with ${images} images`), el("pre", {}, text));
+  const message = ({ role, text }) => el("div", {}, el("b", {}, role), el("pre", {}, text));
   async function ontoggle() {
     if (!this.open) return;
     pinned = turn;
