@@ -20,6 +20,7 @@ from tests.loopback.discord import User
 from tests.loopback.model import Answer
 from tests.loopback.stage import ANN, BOB
 from tests.loopback.waiting import until
+from tests.test_twitch import showing, viewer
 
 PAID = {"model": "speaker", "paid": True}
 ACCOUNT = Account("reply", "speaker", paid=True)
@@ -50,6 +51,32 @@ async def test_a_cap_is_announced_once_and_outlasts_forgetting_and_a_restart(off
     assert len(stage.replies) == 1
     assert set(spent(stage, channel, "person_id, usd")) == {(None, 11), (str(BOB.id), 0)}
     assert process.stderr.count("daily_usd") == 1
+
+
+async def test_at_a_cap_a_twitch_supporter_is_thanked_without_the_model(tmp_path):
+    async with showing(tmp_path) as show:
+        twitch, supporter = show.twitch, viewer("Patron")
+        show.stage.configure(
+            twitch={"channel": twitch.broadcaster.login}, llm={"reply": PAID}, cost={"daily_usd": 0}
+        )
+        await show.login(twitch.broadcaster)
+        async with show.running():
+            assert await show.ask() == CAP_NOTICE
+            twitch.cheer(supporter, 100)
+            assert (await show.post()).text == f"Thank you, {supporter.name}!"
+        assert not show.stage.replies
+
+
+async def test_a_call_that_a_shutdown_cuts_is_metered(offline):
+    channel = offline.channel()
+    offline.configure(llm={"reply": PAID}, memory={"embeddings": False})
+    offline.will_say(Answer("Well", stall_after=1))
+    async with offline.familiar.running() as process:
+        offline.discord.say(channel, ANN, "Aria, hello?")
+        await until(lambda: offline.replies)
+        assert await process.stop() == 0
+    assert spent(offline, channel, "calls, estimated_calls, tokens > 0") == [(1, 1, 1)]
+    assert "a shutdown cancelled the turn" in process.stderr
 
 
 @in_shared_process

@@ -1,8 +1,10 @@
 """Proxies, bots, access lists, markup and downtime, through the real process."""
 
 import pytest
+from aiohttp import web
 
 from tests.loopback.discord import User
+from tests.loopback.discord.rest import Rest
 from tests.loopback.stage import ANN, BOB, prompt, staged
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -99,6 +101,27 @@ async def test_an_opt_out_covers_the_persons_proxy(stage):
     assert ["marzipan" in prompt(call) for call in stage.replies] == [False]
 
 
+@pytest.mark.parametrize("opted_out", [True, False])
+async def test_a_message_split_among_characters_stays_its_authors(stage, opted_out):
+    channel, discord, player = stage.channel(), stage.discord, User("Player")
+    lines = {
+        "Kira": "The marzipan is in the cellar, behind the third barrel.",
+        "Jo": "So is the nougat, I hear.",
+    }
+    if opted_out:
+        await discord.command(channel, player, "/memory optout")
+    original = discord.say(channel, player, "k: {Kira}\nj: {Jo}".format(**lines))
+    for name, line in lines.items():
+        discord.say(channel, User(name, webhook=True, application_id=PLURALKIT), line)
+    discord.delete(original)
+    await stage.ask(channel)
+    said = "".join(f"{name}: {line}\n" for name, line in lines.items()) * (not opted_out)
+    assert stage.replies[-1].messages[-1]["content"] == f"{said}Ann: Aria, hello?"
+    await discord.command(channel, player, "/memory forget")
+    await stage.ask(channel)
+    assert "nougat" not in prompt(stage.replies[-1])
+
+
 async def test_with_no_original_only_a_known_proxys_post_is_heard(stage):
     channel = stage.channel()
     assert await stage.ignores(channel, User("Feed", webhook=True, application_id=1))
@@ -149,3 +172,36 @@ async def test_it_catches_up_after_downtime_but_not_on_what_is_stale_or_forgotte
             await stage.ask(erased)
             assert "the well is dry" in prompt(stage.replies[-1])
             assert "quokkas" not in prompt(stage.replies[-1])
+
+
+class RestWithoutRoles(Rest):
+    """Like Discord, it gives an author's roles in no history, but only when asked for the member."""
+
+    def routes(self):
+        return [
+            *super().routes(),
+            web.get("/api/v10/guilds/{guild}/members/{user}", self._serve(self.member)),
+        ]
+
+    def history(self, call):
+        return [{key: each[key] for key in each.keys() - {"member"}} for each in super().history(call)]
+
+    def member(self, call):
+        guild = next(each for each in self.world.guilds if str(each.id) == call.path["guild"])
+        return guild.member_payload(next(user for user in (ANN, BOB) if str(user.id) == call.path["user"]))
+
+
+async def test_catching_up_leaves_out_a_blocked_role(tmp_path, monkeypatch):
+    monkeypatch.setattr("tests.loopback.discord.server.Rest", RestWithoutRoles)
+    async with staged(tmp_path) as stage:
+        discord, channel = stage.discord, stage.channel()
+        muted = discord.add_role(channel.guild, "Muted", [BOB])
+        stage.familiar.summon(channel, access={"blocked_roles": [muted.id]})
+        async with stage.familiar.running():
+            discord.say(channel, ANN, "morning", age_s=60)
+            await stage.settle()
+        discord.say(channel, BOB, "Aria, buy my turnips")
+        discord.say(channel, ANN, "Aria, what now?")
+        async with stage.familiar.running():
+            await channel.post()
+        assert stage.replies[-1].messages[-1]["content"] == "Ann: morning\nAnn: Aria, what now?"

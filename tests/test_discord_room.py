@@ -19,8 +19,13 @@ def attach(stage, channel, *files):
         | dict.fromkeys(("url", "proxy_url"), f"{discord.url}/cdn/{path}")
         for n, (path, kind, data) in enumerate(files, 1)
     ]
-    payload = Message(channel, ANN, "Aria, look").payload() | {"attachments": attachments}
-    discord.gateway.dispatch("MESSAGE_CREATE", payload)
+
+    class Attaching(Message):
+        def payload(self):
+            return super().payload() | {"attachments": attachments}
+
+    channel.messages.append(message := Attaching(channel, ANN, "Aria, look"))
+    discord.gateway.dispatch_message("MESSAGE_CREATE", message)
 
 
 async def test_a_follow_up_is_weighed_with_no_lull_and_may_get_just_a_reaction(stage):
@@ -67,3 +72,14 @@ async def test_a_model_that_cannot_see_gets_a_note(stage):
     attach(stage, channel, ("attachments/cat.png", "image/png", b"PNG"))
     assert (await channel.post()).text == "A cat?"
     assert "[image: cat.png]" in prompt(stage.replies[-1])
+
+
+async def test_a_reroll_sees_the_image_again(stage):
+    channel = stage.channel()
+    attach(stage, channel, ("attachments/cat.png", "image/png", b"PNG"))
+    await channel.post()
+    await stage.settle()
+    await stage.discord.command(channel, ANN, "/reroll")
+    await channel.post(2)
+    first, second = (call.messages[-1]["content"] for call in stage.replies)
+    assert (second, second[1]["type"]) == (first, "image_url")

@@ -56,6 +56,20 @@ async def test_a_reroll_follows_what_was_said_since(stage):
     assert stored == shown(channel) == ["Aria, hello?", "nice weather", "Nougat."]
 
 
+async def test_a_reroll_brings_back_no_words_that_were_changed(stage):
+    channel, discord = stage.channel(), stage.discord
+    stage.will_say(STALLED, "Nougat.")
+    asked = discord.say(channel, ANN, "Aria, my address is 4 Elm Row")
+    await channel.post()
+    await stage.settle()
+    discord.edit(asked, "Aria, never mind")
+    await stage.settle()
+    await discord.command(channel, ANN, "/reroll")
+    await channel.post(2)
+    assert "never mind" in prompt(stage.replies[-1])
+    assert "Elm Row" not in prompt(stage.replies[-1])
+
+
 async def test_pause_stops_the_turn_and_resume_answers_again(stage):
     channel = managed(stage)
     stage.will_say(STALLED, "Back.")

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from flows.media import Text
 from operators.errors import DeliveryError, ModelError
-from operators.model import Retract
+from operators.events import Landed
+from operators.model import Retract, Truncated
 from operators.text.chunk import split
 from sinks.outbox import TextOutbox
 from tests.world import now, scene
@@ -84,6 +85,15 @@ async def test_a_failed_model_leaves_history_as_shown(world):
     await asyncio.sleep(10)
     assert (await world.stored())[1:] == [("assistant", board.shown[0])]
     assert world.marked == ["m1"]
+
+
+@scene(LIVE)
+async def test_a_reply_cut_at_the_token_limit_ends_on_a_whole_sentence_and_says_so_to_sinks(world):
+    board = Board(world, OPENING, 2, "to the sea. And then it goes ", 2, "on to", Truncated())
+    await asyncio.sleep(10)
+    assert any("And then" in text for _, text in board.writes)
+    assert board.shown == [OPENING + "to the sea."] == [world.reported(Landed)[-1].text]
+    assert (await world.stored())[1:] == [("assistant", board.shown[0])]
 
 
 @scene(LIVE)

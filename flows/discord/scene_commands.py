@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import aiohttp
 import discord
 from discord import app_commands
 
@@ -16,8 +18,10 @@ from operators.errors import DeliveryError
 from operators.events import Ended, Event, Triggered
 from operators.messages import Channel, Deleted, Hush, Interrupt, Line, Message
 from operators.ports import Editor
+from operators.turn.state import MAX_IMAGES
 from sinks.outbox import SEND_TIMEOUT_S
 from sinks.store.scenes import Reply, SceneStore
+from sources.discord.attachments import IMAGE_NOTE, with_attachments
 from sources.discord.messages import channel_from
 
 RECHECK_S = 0.05
@@ -52,7 +56,7 @@ def add_scene_commands(
 class _Rewinder:
     def __init__(self, access: Access, familiar: Familiar, platform: Editor, scenes: SceneStore) -> None:
         self._config, self._enter = access.config, familiar.inputs.on_next
-        self._access, self._platform, self._scenes = access, platform, scenes
+        self._access, self._platform, self._scenes, self._desk = access, platform, scenes, familiar.desk
         self._under_way: dict[str, Triggered] = {}  # answers to an address, by channel
         self._rewinding: set[str] = set()
 
@@ -65,7 +69,7 @@ class _Rewinder:
     async def rewind(self, interaction: discord.Interaction, *, again: bool) -> None:
         channel = self._channel(interaction)
         self._access.check(channel, interaction.user)
-        if again and self._config.in_force(channel).paused:
+        if again and (self._desk.muted or self._config.in_force(channel).paused):
             raise Refusal(f"{self._config.name} is paused here.")
         if channel.id in self._rewinding:
             raise Refusal("A reply is being taken back already.")
@@ -74,8 +78,8 @@ class _Rewinder:
             await interaction.response.defer(ephemeral=True)
             turn_id, messages = await self._choose(interaction, channel, again=again)
             await self._take_back(channel, turn_id)
-            for message in messages if again else ():
-                self._enter(message)
+            if again:
+                await self._ask_again(interaction, channel, messages)
         finally:
             self._rewinding.remove(channel.id)
 
@@ -93,7 +97,10 @@ class _Rewinder:
         turn = self._under_way.get(channel.id)
         if turn and (moderates or any(message.author.id == caller for message in turn.messages)):
             self._enter(Hush(channel))
-            return turn.turn_id, turn.messages
+            begun = await self._scenes.reply(channel.id, turn.turn_id)
+            return turn.turn_id, _retold(
+                begun, channel, caller
+            ) if begun and begun.answered else turn.messages
         if not (reply := await self._scenes.reply(channel.id)):
             raise Refusal("There is no reply to take back in this scene.")
         if not moderates and caller not in reply.people:
@@ -114,6 +121,27 @@ class _Rewinder:
                 raise Refusal(str(error)) from error
             self._enter(Deleted(channel.id, frozenset({chunk.id})))
         self._enter(Interrupt(channel))  # a turn begun meanwhile has read the old reply
+
+    async def _ask_again(
+        self, interaction: discord.Interaction, channel: Channel, messages: Sequence[Message]
+    ) -> None:
+        """Entering a message stores it, so what has been edited or erased meanwhile must not come back."""
+        pictured = [message for message in messages if IMAGE_NOTE in message.text][-MAX_IMAGES:]
+        seen = {message.id: await _with_images(interaction, message) for message in pictured}
+        texts = await self._scenes.texts(channel.id, [message.id for message in messages])
+        for message in messages:
+            if message.id in texts:
+                self._enter(replace(seen.get(message.id, message), text=texts[message.id]))
+
+
+async def _with_images(interaction: discord.Interaction, message: Message) -> Message:
+    """Images are never stored, so they are fetched again."""
+    if message.id.isdigit() and not message.images:
+        place = interaction.client.get_partial_messageable(int(message.channel_id))
+        with suppress(discord.DiscordException, aiohttp.ClientError, OSError):
+            posted = await place.fetch_message(int(message.id))
+            return await with_attachments(message, posted.attachments)
+    return message
 
 
 def _is_sending(reply: Reply) -> bool:

@@ -27,22 +27,25 @@ class _Original:
     deleted: bool = False
     answered: bool = False
     turn_ids: deque[str] = field(default_factory=lambda: deque(maxlen=2))  # the last that took it up
-    repost: Post | None = None
+    reposts: list[Post] = field(default_factory=list)
 
     @property
     def id(self) -> str:
         return self.post.message.id
 
     def may_be(self, copy: Post) -> bool:
-        typed, message = self.post.content, self.post.message
+        """A known proxy may also split one message among several characters."""
+        message = self.post.message
         return (
-            self.repost is None
-            and message.channel == copy.message.channel
+            message.channel == copy.message.channel
             and abs(copy.message.time - message.time) <= WINDOW
-            and copy.content in typed
-            and copy.files == self.post.files
-            and len(typed) - len(copy.content) <= MAX_TAG_CHARS
+            and copy.content in self.post.content
+            and (self.is_all_in(copy) or (bool(copy.content) and not copy.message.is_bot))
         )
+
+    def is_all_in(self, copy: Post) -> bool:
+        tag_chars = len(self.post.content) - len(copy.content)
+        return not self.reposts and copy.files == self.post.files and tag_chars <= MAX_TAG_CHARS
 
 
 class _Proxies:
@@ -68,10 +71,10 @@ class _Proxies:
                 originals = [each for each in self._recent if each.id in event.ids]
                 for original in originals:
                     original.deleted = True
-                if left := event.ids - {each.id for each in originals if each.repost}:
+                if left := event.ids - {each.id for each in originals if each.reposts}:
                     yield replace(event, ids=left)
             case Edited(message):
-                reposts = (each.repost.message for each in self._recent if each.repost)
+                reposts = (repost.message for each in self._recent for repost in each.reposts)
                 known = next((each for each in reposts if each.id == message.id), message)
                 yield Edited(replace(message, author=known.author, is_bot=known.is_bot))
             case _:
@@ -81,7 +84,9 @@ class _Proxies:
         candidates = [each for each in self._recent if each.may_be(copy)]
         if not candidates:
             return copy
-        original = min(candidates, key=lambda each: (not each.deleted, len(each.post.content)))
+        original = min(
+            candidates, key=lambda each: (not each.is_all_in(copy), not each.deleted, len(each.post.content))
+        )
         said = original.post.message
         message = replace(
             copy.message,
@@ -90,14 +95,18 @@ class _Proxies:
             answerable=said.answerable and not original.answered,
             is_bot=False,
         )
-        replaces = None if original.deleted else original.id
-        original.repost = replace(original.post, message=replace(message, images=()), replaces=replaces)
-        return replace(original.repost, message=message)
+        replaces = None if original.deleted or original.reposts else original.id
+        original.reposts.append(
+            replace(original.post, message=replace(message, images=()), replaces=replaces)
+        )
+        return replace(original.reposts[-1], message=message)
 
     def _settle(self, turn_id: str) -> Iterator[Heard]:
         for original in [each for each in self._recent if turn_id in each.turn_ids and not each.answered]:
             original.answered = True
-            if (repost := original.repost) and not repost.replaces:  # the answer was already on its way
+            for repost in (
+                each for each in original.reposts if not each.replaces
+            ):  # the answer was on its way
                 yield Deleted(repost.message.channel_id, frozenset({repost.message.id}))
                 yield replace(repost, message=replace(repost.message, answerable=False))
 

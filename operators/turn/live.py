@@ -8,10 +8,10 @@ from reactivex.notification import OnError, OnNext
 
 from operators.bridge import Operator, at_once, seconds
 from operators.events import Landed
-from operators.model import Piece, Truncated
+from operators.model import Piece
 from operators.ports import EditingOutbox
 from operators.room.manners import after_typing
-from operators.text.chunk import split
+from operators.text.chunk import _WholeSentences, split
 from operators.text.incremental import Processor, incrementally
 from operators.turn.pace import INDICATOR_REFRESH_S, buried_address
 from operators.turn.turn import Turn
@@ -24,8 +24,11 @@ _UNFINISHED_CHARS = 60
 
 
 def drafts() -> Operator[Piece, Piece]:
-    """Emit the whole reply so far each time it grows, once there is a little of it, and at its end."""
-    return incrementally(_Draft)
+    """Emit the whole reply so far each time it grows, once there is a little of it, and at its end.
+
+    The last draft of a reply that broke off leaves out its unfinished sentence.
+    """
+    return incrementally(lambda: _WholeSentences(_Draft()))
 
 
 def live(turn: Turn, outbox: EditingOutbox) -> Operator[Piece, Landed]:
@@ -75,8 +78,7 @@ class _Mirror:
         """Take an item in as it arrives, and say whether it needs a place in the queue: drafts share one."""
         if not isinstance(item, OnNext):
             return True
-        if not isinstance(item.value, Truncated):
-            self._wanted = split(item.value, None) if isinstance(item.value, str) else []
+        self._wanted = split(item.value, None) if isinstance(item.value, str) else []
         was_queued, self._is_queued = self._is_queued, True
         return not was_queued
 
@@ -105,7 +107,8 @@ class _Mirror:
                 reply_to = buried_address(self._turn) if self._written_at is None else None
                 return self._keep(index, self._outbox.send(self._turn, text, reply_to))
             if text != self._shown[index].text:
-                return self._keep(index, self._outbox.edit(self._turn, self._shown[index], text))
+                edit = self._outbox.edit(self._turn, self._shown[index], text)
+                return self._keep(index, edit.do_action(self._turn.report))
         return rx.empty()
 
     def _keep(self, index: int, write: Observable[Landed]) -> Observable[Landed]:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from operators.messages import Line
@@ -41,6 +42,13 @@ class SceneStore:
         """What a turn posted; by default the scene's last reply, unless that was spoken, imported or a greeting."""
         return await self._database.run(
             lambda db: _reply(db, channel_id, turn_id or _last_turn(db, channel_id))
+        )
+
+    async def texts(self, channel_id: str, line_ids: Sequence[str]) -> dict[str, str]:
+        """Of those that are still stored, by id."""
+        query = "SELECT id, text FROM lines WHERE channel = ? AND id IN (SELECT value FROM json_each(?))"
+        return await self._database.run(
+            lambda db: dict(db.execute(query, (channel_id, json.dumps(line_ids))))
         )
 
 

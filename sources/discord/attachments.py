@@ -10,6 +10,7 @@ import discord
 from operators.messages import Image, Message
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif")
+IMAGE_NOTE = "[image: "
 MAX_FILES = 4
 MAX_IMAGE_BYTES = 5_000_000
 MAX_TEXT_BYTES = 100_000
@@ -32,7 +33,7 @@ async def _read(file: discord.Attachment) -> tuple[str, Image | None]:
     if kind in IMAGE_TYPES:
         data = await _download(file, MAX_IMAGE_BYTES)
         described = f", {file.description}" if file.description else ""
-        return f"[image: {file.filename}{described}]", Image(kind, data) if data else None
+        return f"{IMAGE_NOTE}{file.filename}{described}]", Image(kind, data) if data else None
     if (kind.startswith("text/") or kind == "application/json") and (
         data := await _download(file, MAX_TEXT_BYTES)
     ):
