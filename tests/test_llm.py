@@ -10,8 +10,9 @@ import pytest
 
 from operators.bridge import LoopScheduler
 from operators.errors import FamiliarError, ModelError, SettingsError
-from operators.model import ChatMessage, Request, Retract, Truncated
+from operators.model import ChatMessage, Request, Truncated, whole
 from sources.llm.connections import Connections
+from sources.llm.line import MAX_WAITING
 from sources.llm.models import Models
 from sources.llm.slots import Slot
 from tests.loopback.model import Answer, ModelServer
@@ -83,11 +84,7 @@ async def test_an_answer_streams_and_is_reported(server):
     server.script = lambda _: Answer("Hi \u2028é there", reasoning="a plan")
     async with running(server.url) as rig:
         await rig.models.prepare(request())
-        assert await rig.pieces(request("12345678", channel_id="c", turn_id="t")) == [
-            "Hi \u2028",
-            "é th",
-            "ere",
-        ]
+        assert await rig.text(request("12345678", channel_id="c", turn_id="t")) == "Hi \u2028é there"
 
     [call], [event] = server.calls, rig.events
     assert call.messages == [{"role": "user", "content": "12345678"}]
@@ -277,12 +274,22 @@ async def test_parameters_that_a_model_rejects_are_learned(server):
 
 
 async def test_a_model_seen_to_reason_unmarked_is_held_until_it_stops_doing_so(server):
-    server.script = lambda _: "Plan</think>Hi"
+    async def shows_before_the_end(slot="reply"):
+        server.script, seen = lambda _: Answer("Hi there", error_after=1), []
+        with pytest.raises(ModelError):
+            await rig.scheduler.last(rig.models(request(slot=slot)).do_action(seen.append))
+        return bool(seen)
+
     async with running(server.url, style=Slot(model="other", unmarked_reasoning=True)) as rig:
-        assert await rig.pieces() == ["Plan", Retract(), "Hi"]
-        assert await rig.pieces() == await rig.pieces(request(slot="style")) == ["Hi"]
-        server.script = lambda _: "Hi there"
-        assert [await rig.pieces() for _ in range(11)] == [["Hi there"]] * 10 + [["Hi t", "here"]]
+        assert await shows_before_the_end()
+        assert not await shows_before_the_end("style")
+        server.script = lambda _: "Plan</think>Hi"
+        assert await rig.scheduler.last(whole(rig.models(request()))) == "Hi"
+        for _ in range(10):
+            assert not await shows_before_the_end()
+            server.script = lambda _: "Hi there"
+            await rig.text()
+        assert await shows_before_the_end()
 
 
 async def test_silent_truncation_is_warned_of_once(server, caplog):
@@ -310,7 +317,7 @@ async def test_disposal_closes_the_request(server, tokens):
 @pytest.mark.parametrize("answer", [Answer("Hi"), Answer("Hi", stall_after=0)])
 async def test_cancelling_at_any_tick_leaks_no_connection_and_no_task(server, answer):
     server.script = lambda _: answer
-    connections = Connections(max_open=1, max_waiting=0)
+    connections = Connections()
 
     async def call():
         async with connections.post(
@@ -333,20 +340,52 @@ async def test_cancelling_at_any_tick_leaks_no_connection_and_no_task(server, an
     await connections.aclose()
 
 
-async def test_calls_wait_in_a_bounded_line(server):
-    connections = Connections(max_open=1, max_waiting=1)
+async def test_a_server_that_is_not_local_is_reached_through_the_proxy(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1").replace("//", "//me:proxy-secret@"))
+    monkeypatch.setenv("no_proxy", "unproxied.invalid")
+    async with running("http://model.invalid/v1") as rig:
+        assert await rig.text() == "Hello."
+        monkeypatch.setenv("http_proxy", "socks5://me:proxy-secret@127.0.0.1")
+        said = str(await rig.error())
+    assert server.calls[0].headers["Host"] == "model.invalid"
+    assert "HTTP_PROXY" in said
+    assert "proxy-secret" not in said
 
-    async def call():
-        async with connections.post(
-            f"{server.url}/chat/completions", {}, b'{"model":"m","messages":[]}'
-        ) as got:
-            await got.aread()
-            return got.status_code
 
-    first, second, third = await asyncio.gather(call(), call(), call(), return_exceptions=True)
-    await connections.aclose()
-    assert (first, second, third.transient) == (200, 200, True)
-    assert server.calls[0].ended <= server.calls[1].started
+async def test_with_one_place_a_reply_cuts_background_work_short_and_overtakes_a_decision(server):
+    answers = [Answer("Half a summary", stall_after=1)]
+    server.script = lambda call: answers.pop() if answers else call.messages[0]["content"]
+    async with running(server.url, style=Slot(concurrency=1)) as rig:
+
+        def ask(slot, **ids):
+            return asyncio.create_task(rig.scheduler.last(whole(rig.models(request(slot, slot, **ids)))))
+
+        summary = ask("summary")
+        await until(lambda: server.calls)
+        others = [ask(slot, turn_id="t") for slot in ("style", "decision", "reply")]
+        assert await asyncio.gather(summary, *others) == ["summary", "style", "decision", "reply"]
+
+    asked = [call.messages[0]["content"] for call in server.calls]
+    assert asked == ["summary", "style", "reply", "decision", "summary"]
+    assert server.calls[0].closed_early
+
+
+async def test_the_line_is_bounded_in_length_and_in_time_and_frees_every_place(server):
+    server.script = lambda _: Answer(stall_after=0)
+    async with running(server.url, reply=Slot(concurrency=1)) as rig:
+        held = [rig.models(request()).subscribe(scheduler=rig.scheduler)]
+        await until(lambda: server.calls)
+        rig.slots["reply"] = Slot(concurrency=1, timeout_s=0.01)
+        assert "busy with other calls" in str(await rig.error())
+        rig.slots["reply"] = Slot(concurrency=1)
+        held += [rig.models(request()).subscribe(scheduler=rig.scheduler) for _ in range(MAX_WAITING)]
+        assert "Too many" in str(await rig.error())
+        for subscription in held:
+            subscription.dispose()
+        await until(lambda: server.calls[0].closed_early)
+        server.script = lambda _: "Back"
+        assert await rig.text() == "Back"
+    assert len(server.calls) == 2
 
 
 async def test_over_a_hundred_streams_can_be_open_at_once(server):

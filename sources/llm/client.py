@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import ssl
 from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -25,7 +24,7 @@ from sources.llm.sse import EventParser
 
 log = logging.getLogger(__name__)
 
-HEADERS = {"Content-Type": "application/json", "Accept": "text/event-stream", "Accept-Encoding": "identity"}
+HEADERS = {"Content-Type": "application/json", "Accept": "text/event-stream"}
 MAX_STREAM_BYTES = 2**25
 MAX_TEXT_CHARS = 2**18
 MAX_ERROR_BYTES = 2**16
@@ -99,58 +98,44 @@ class ChatClient:
     async def tokens(
         self, endpoint: Endpoint, body: dict[str, Any], timeout_s: float, progress: Progress
     ) -> AsyncGenerator[str, None]:
-        """Yield the content as it came; the last token comes with `progress.finish_reason` set.
+        """Yield the content, all that has arrived at a time; the last comes with `progress.finish_reason` set.
 
         The deadline spans the yields, so the consumer must not await between tokens.
         """
         now = asyncio.get_running_loop().time
-        where = f"{endpoint.model} at {endpoint.base_url}"
+        url, where = f"{endpoint.base_url}/chat/completions", f"{endpoint.model} at {endpoint.base_url}"
+        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         failure = ModelError(f"{where} ended its stream before the answer's end.", transient=True)
         try:
             async with (
                 asyncio.timeout(timeout_s) as deadline,
-                aclosing(self._chunks(endpoint, body)) as chunks,
+                self._connections.post(url, HEADERS | endpoint.headers, content) as response,
             ):
-                async for chunk in chunks:
-                    progress.usage, progress.at_work = chunk.usage or progress.usage, True
-                    if progress.finish_reason or not chunk.choices:
-                        continue
-                    delta = _checked_delta(endpoint, chunk.choices[0])
-                    progress.finish_reason = chunk.choices[0].finish_reason
-                    if written := delta.content or delta.reasoning or delta.reasoning_content:
-                        progress.written_tokens += max(1, estimate_tokens(str(written)) - 1)
+                kind = response.headers.get("content-type", "")
+                if response.status_code != 200 or kind.startswith(("application/json", "text/html")):
+                    raise await self._refusal(endpoint, body, response)
+                parser = EventParser()
+                async for data in response.aiter_bytes():  # past [DONE], or the connection could not be kept
+                    if response.num_bytes_downloaded > MAX_STREAM_BYTES:
+                        raise ModelError(f"{endpoint.base_url} sent a stream of over 32 MiB.")
+                    tokens, fault = _read(endpoint, parser.feed(data), progress)
+                    if tokens:
                         progress.first_token_at = progress.first_token_at or now()
-                    elif not progress.finish_reason:
-                        continue
-                    deadline.reschedule(now() + (TRAILER_WAIT_S if progress.finish_reason else timeout_s))
-                    yield delta.content or ""
+                        deadline.reschedule(now() + (TRAILER_WAIT_S if progress.finish_reason else timeout_s))
+                        yield "".join(tokens)
+                    if fault:
+                        raise fault
         except TimeoutError:
             progress.at_work = True
             failure = ModelError(
                 f"{where} sent no token for {timeout_s:g} s (the slot's timeout_s).", outage=True
             )
-        except (httpx.HTTPError, ssl.SSLError) as error:
+        except httpx.HTTPError as error:
             cause = endpoint.quote(str(error)) or type(error).__name__
             advice = " Is the server running?" if isinstance(error, httpx.ConnectError) else ""
             failure = ModelError(f"The connection to {where} failed ({cause}).{advice}", transient=True)
         if not progress.finish_reason:
             raise failure
-
-    async def _chunks(self, endpoint: Endpoint, body: dict[str, Any]) -> AsyncGenerator[Chunk, None]:
-        """Reads past [DONE] to the body's end, or the connection could not be used again."""
-        url = f"{endpoint.base_url}/chat/completions"
-        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        async with self._connections.post(url, HEADERS | endpoint.headers, content) as response:
-            kind = response.headers.get("content-type", "")
-            if response.status_code != 200 or kind.startswith(("application/json", "text/html")):
-                raise await self._refusal(endpoint, body, response)
-            parser = EventParser()
-            async for data in response.aiter_bytes():
-                if response.num_bytes_downloaded > MAX_STREAM_BYTES:
-                    raise ModelError(f"{endpoint.base_url} sent a stream of over 32 MiB.")
-                for event in parser.feed(data):
-                    if event.strip() != "[DONE]":
-                        yield _parse_chunk(endpoint, event)
 
     async def _refusal(
         self, endpoint: Endpoint, sent: dict[str, Any], response: httpx.Response
@@ -174,6 +159,25 @@ class ChatClient:
                 "With Ollama, raise OLLAMA_CONTEXT_LENGTH.",
                 *(endpoint.model, read, sent),
             )
+
+
+def _read(endpoint: Endpoint, events: list[str], progress: Progress) -> tuple[list[str], ModelError | None]:
+    """The content of each event that shows the model at work, up to the first fault."""
+    tokens = []
+    try:
+        for chunk in (_parse_chunk(endpoint, event) for event in events if event.strip() != "[DONE]"):
+            progress.usage, progress.at_work = chunk.usage or progress.usage, True
+            if progress.finish_reason or not chunk.choices:
+                continue
+            delta = _checked_delta(endpoint, chunk.choices[0])
+            progress.finish_reason = chunk.choices[0].finish_reason
+            if written := delta.content or delta.reasoning or delta.reasoning_content:
+                progress.written_tokens += max(1, estimate_tokens(str(written)) - 1)
+            if written or progress.finish_reason:
+                tokens.append(delta.content or "")
+    except ModelError as fault:
+        return tokens, fault
+    return tokens, None
 
 
 def _parse_chunk(endpoint: Endpoint, event: str) -> Chunk:

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import unquote
 
 import httpx
@@ -91,6 +92,7 @@ class Environment:
         )
 
 
+@lru_cache(maxsize=64)
 def _parse(text: str, origin: str) -> httpx.URL:
     try:
         url = httpx.URL(text.strip())
@@ -102,5 +104,6 @@ def _parse(text: str, origin: str) -> httpx.URL:
     raise SettingsError(f"{origin} is not a server's address. Write it like http://localhost:11434/v1.")
 
 
+@lru_cache(maxsize=64)
 def _bare(url: httpx.URL) -> str:
     return str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")

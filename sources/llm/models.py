@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
@@ -15,18 +16,21 @@ from operators.cost.fallback import FALLBACK
 from operators.cost.meter import Meter
 from operators.errors import LimitError, ModelError, SettingsError
 from operators.events import ModelCalled, Report
-from operators.model import Piece, Request
+from operators.model import Piece, Request, Retract
 from sources.llm.billing import Billing
 from sources.llm.client import ChatClient, Progress
 from sources.llm.connections import Connections, is_paid
 from sources.llm.embedded import EmbeddedModels, pin_context
 from sources.llm.endpoint import Endpoint, Environment
+from sources.llm.line import GaveWay, Line, Rank
 from sources.llm.protocol import PromptDetails, request_body
 from sources.llm.slots import Slot
 
 log = logging.getLogger(__name__)
 
 ALWAYS_IN_USE = ("reply", "decision")
+CONCURRENCY = 512
+EMBEDDED_CONCURRENCY = 1  # a second call would only take half of the processor from the first
 
 
 class Models:
@@ -50,6 +54,7 @@ class Models:
         self._meter, self._billing = meter, Billing()
         self._report = report
         self._unset = Slot()
+        self._lines: defaultdict[str, Line] = defaultdict(Line)  # by server
         self._embedded = EmbeddedModels(scheduler, starter_fallback=starter_fallback)
 
     async def __aenter__(self) -> Self:
@@ -89,26 +94,31 @@ class Models:
     def _slot(self, name: str) -> Slot:
         return self._slots().get(name, self._unset)
 
-    async def _route(self, name: str) -> tuple[Endpoint, Slot]:
-        slot = self._slot(name)
+    async def _route(self, name: str) -> tuple[Endpoint, Slot, int]:
+        """With the number of calls that the server takes at once."""
+        slots = self._slots()
+        slot = slots.get(name, self._unset)
         try:
             target = self._environment.resolve(name, slot)
+            sharing = (other.concurrency for other in slots.values() if other.base_url == slot.base_url)
+            places = min(filter(None, sharing), default=None)
             if isinstance(target, Endpoint):
-                return target, slot
+                return target, slot, places or CONCURRENCY
             default = self._environment.model or ""
-            self._embedded.keep_only({default} | {other.model or default for other in self._slots().values()})
+            self._embedded.keep_only({default} | {other.model or default for other in slots.values()})
             async with asyncio.timeout(slot.timeout_s):
-                return await self._embedded.endpoint(target), pin_context(name, slot)
+                endpoint = await self._embedded.endpoint(target)
+            return endpoint, pin_context(name, slot), places or EMBEDDED_CONCURRENCY
         except SettingsError as error:
             raise ModelError(str(error)) from None
         except TimeoutError:
             raise ModelError(f"The model of [llm.{name}] is still being downloaded or loaded.") from None
 
     async def _warm(self, request: Request) -> None:
-        endpoint, slot = await self._route(request.slot)
+        endpoint, slot, _ = await self._route(request.slot)
         body = request_body(endpoint, slot, request, rejected=set()) | {"max_tokens": 1}
         try:
-            async for _ in self._client.tokens(endpoint, body, slot.timeout_s, Progress()):
+            async for _token in self._client.tokens(endpoint, body, slot.timeout_s, Progress()):
                 pass
         except ModelError as error:
             log.warning("The model could not read the prompt ahead of time: %s", error)
@@ -139,15 +149,20 @@ class Models:
         started, progress, model = now(), Progress(), ""
         status: Literal["ok", "error", "cancelled", "refused"] = "cancelled"
         try:
-            endpoint, slot = await self._route(request.slot)
-            model = endpoint.model
-            async with (
-                self._metered(endpoint, slot, request, progress),
-                aclosing(self._client.answer(endpoint, slot, request, progress)) as pieces,
-            ):
-                async for piece in pieces:
-                    yield piece
-            status = "ok"
+            while status != "ok":
+                endpoint, slot, places = await self._route(request.slot)
+                model, progress = endpoint.model, Progress()
+                try:
+                    async with (
+                        self._lines[endpoint.base_url].place(Rank.of(request), places, slot.timeout_s),
+                        self._metered(endpoint, slot, request, progress),
+                        aclosing(self._client.answer(endpoint, slot, request, progress)) as pieces,
+                    ):
+                        async for piece in pieces:
+                            yield piece
+                    status = "ok"
+                except GaveWay:
+                    yield Retract()
         except Exception as error:
             status = "refused" if isinstance(error, LimitError) else "error"
             raise

@@ -20,6 +20,7 @@ class ModelSettings(Settings):
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     vision: bool | None = None  # whether it can see images; unset means find out
     timeout_s: float = Field(default=120, gt=0)  # to the first token, and between tokens
+    concurrency: int | None = Field(default=None, gt=0)  # calls at once to its server; the lowest holds
     unmarked_reasoning: bool | None = None  # it reasons with only a closing tag; unset means find out
     paid: bool | None = None  # unset means that it is, unless on loopback
     prices: Prices | None = None
