@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 
+import reactivex as rx
 from reactivex import Observable
 
 from flows.media import Medium
 from flows.stages import Services, Stages
-from operators.bridge import at_once
+from operators.bridge import at_once, merge_map
 from operators.context.gather import gather
 from operators.context.pictures import sighted_or_not
 from operators.context.processors import post_process, pre_process
 from operators.context.prompt import Prompt, prompt
-from operators.events import Landed, Received
+from operators.events import Landed, Reason, Received
 from operators.messages import Channel, Input
 from operators.model import Piece
 from operators.room.manners import drop_asides, read_the_room, rest_while
@@ -53,19 +54,22 @@ def conversations(
 def turn(state: ChannelState, stages: Stages, medium: Medium) -> Observable[Landed]:
     settings, services = stages.settings, stages.services
 
-    def weigh(turn: Turn) -> Observable[Landed]:
+    def weigh(reason: Reason) -> Observable[Landed]:
+        if services.desk.muted:
+            return rx.empty()
+        turn = stages.begin(reason, state, medium.guidance)
         deciding = decide(
             services.model, services.memory.history, settings.chattiness, overlap=not stages.pre_processors
         )
-        return at_once(turn).pipe(deciding).flat_map(answer).pipe(conclude(turn, medium.outbox))
+        return at_once(turn).pipe(deciding, merge_map(answer), conclude(turn, medium.outbox))
 
     def answer(turn: Turn) -> Observable[Landed]:
-        return (
-            at_once(turn)
-            .pipe(pre_process(stages.pre_processors), gather(settings.deadline_s))
-            .pipe(prompt(settings.limits.prompt_tokens))
-            .flat_map(write)
-            .pipe(medium.deliver(turn, settings))
+        return at_once(turn).pipe(
+            pre_process(stages.pre_processors),
+            gather(settings.deadline_s),
+            prompt(settings.limits.prompt_tokens),
+            merge_map(write),
+            medium.deliver(turn, settings),
         )
 
     def write(prompt: Prompt) -> Observable[Piece]:
@@ -85,11 +89,7 @@ def turn(state: ChannelState, stages: Stages, medium: Medium) -> Observable[Land
             )
         )
 
-    reasons = medium.ready().flat_map(
-        lambda _: trigger(state, settings.interjection, settings.text_lull_timeout)
-    )
-    return (
-        reasons.filter(lambda _: not services.desk.muted)
-        .map(lambda reason: stages.begin(reason, state, medium.guidance))
-        .flat_map(weigh)
+    return medium.ready().pipe(
+        merge_map(lambda _: trigger(state, settings.interjection, settings.text_lull_timeout)),
+        merge_map(weigh),
     )

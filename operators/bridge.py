@@ -1,4 +1,4 @@
-"""Where asyncio meets Rx: one scheduler, and one way to turn async code into an observable."""
+"""Where asyncio meets Rx: one scheduler, one way to turn async code into an observable, and two lean operators."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias, TypeVar
 
 from reactivex import Observable, abc
-from reactivex.disposable import Disposable
+from reactivex.disposable import CompositeDisposable, Disposable, SingleAssignmentDisposable
 from reactivex.scheduler.eventloop import AsyncIOScheduler
 
 T = TypeVar("T")
@@ -67,6 +67,42 @@ def at_once(item: T, then: Observable[T] | None = None) -> Observable[T]:
         return Disposable()
 
     return Observable(subscribe)
+
+
+def merge_map(make: Callable[[T], Observable[U]]) -> Operator[T, U]:
+    """`flat_map` for one thread. It takes one subscription to Rx's five, which counts on the way to a reply."""
+
+    def apply(source: Observable[T]) -> Observable[U]:
+        def subscribe(
+            observer: abc.ObserverBase[U], scheduler: abc.SchedulerBase | None
+        ) -> abc.DisposableBase:
+            running = CompositeDisposable()
+
+            def follow(stream: Observable[Any], on_next: Callable[[Any], None]) -> None:
+                def on_completed() -> None:
+                    running.remove(subscription)
+                    if not running.length:
+                        observer.on_completed()
+
+                running.add(subscription := SingleAssignmentDisposable())
+                subscription.disposable = stream.subscribe(
+                    on_next, observer.on_error, on_completed, scheduler=scheduler
+                )
+
+            def start(item: T) -> None:
+                try:
+                    inner = make(item)
+                except Exception as error:
+                    observer.on_error(error)
+                else:
+                    follow(inner, observer.on_next)
+
+            follow(source, start)
+            return running
+
+        return Observable(subscribe)
+
+    return apply
 
 
 def from_async(make: Callable[[], AsyncGenerator[T, None]]) -> Observable[T]:

@@ -8,7 +8,7 @@ from reactivex import Observable
 from flows.life import Life
 from flows.memory.writer import Writer
 from flows.stages import Services
-from operators.events import Event
+from operators.events import Event, Prompted
 from operators.memory.summarise import summarise
 
 
@@ -19,7 +19,9 @@ def remember_in_background(
     now: Callable[[], datetime] = lambda: datetime.now(UTC),
 ) -> None:
     config, memory = services.config, services.memory
-    summarised = events.filter(lambda _: config.settings.memory.summaries)
+    summarised = events.filter(
+        lambda event: not isinstance(event, Prompted) or config.settings.memory.summaries
+    )
     life.subscribe(
         summarise(summarised, services.model, memory.summaries, lambda: config.name).do_action(
             services.report

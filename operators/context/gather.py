@@ -1,14 +1,18 @@
 """Run the context providers side by side, each within its deadline."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from itertools import chain
+from typing import Any, Literal
 
 import reactivex as rx
 from reactivex import Observable, abc
 from reactivex import operators as ops
+from reactivex.disposable import CompositeDisposable
+from reactivex.scheduler import TimeoutScheduler
 from reactivex.subject import ReplaySubject
 
-from operators.bridge import Operator, at_once, seconds
+from operators.bridge import Operator, merge_map, seconds
 from operators.events import Provided
 from operators.turn.turn import Contribution, Provider, Turn
 
@@ -19,12 +23,9 @@ def gather(deadline_s: float) -> Operator[Turn, Turn]:
     """Emit the turn with its providers' contributions, in the providers' order, by the deadline. Never fails."""
 
     def run_all(turn: Turn) -> Observable[Turn]:
-        if not turn.providers:
-            return at_once(turn)
-        results = rx.fork_join(*(_run(provider, turn, deadline_s) for provider in turn.providers))
-        return results.map(lambda each: turn.adding(*(item for items in each for item in items)))
+        return Observable(lambda observer, scheduler: _Gathering(turn, observer).start(deadline_s, scheduler))
 
-    return lambda turns: turns.flat_map(run_all)
+    return merge_map(run_all)
 
 
 def head_start(turn: Turn) -> tuple[Turn, Observable[Any]]:
@@ -46,24 +47,51 @@ def _replayed(provider: Provider, turn: Turn) -> tuple[Provider, Observable[Any]
     return replace(provider, provide=lambda _: result), run
 
 
-def _run(provider: Provider, turn: Turn, deadline_s: float) -> Observable[list[Contribution]]:
-    """What the provider gave before it ended, failed or ran out of time; a late one is disposed."""
+class _Gathering:
+    """Written by hand, since Rx's operators would cost each provider more than most providers take."""
 
-    def start(scheduler: abc.SchedulerBase) -> Observable[list[Contribution]]:
-        began = seconds(scheduler)
-        items: list[Contribution] = []
+    def __init__(self, turn: Turn, observer: abc.ObserverBase[Turn]) -> None:
+        self._turn, self._observer = turn, observer
+        self._given: list[list[Contribution]] = [[] for _ in turn.providers]
+        self._running = len(turn.providers) + 1  # with the start itself
 
-        def conclude(outcome: Provided) -> list[Contribution]:
-            turn.report(replace(outcome, duration_s=seconds(scheduler) - began))
-            return items
-
-        ok = Provided(provider=provider.name, status="ok", duration_s=0)
-        done = rx.defer(lambda _: provider.provide(turn)).do_action(items.append).count().map(lambda _: ok)
-        on_time = done.take_until(rx.timer(min(deadline_s, provider.deadline_s or deadline_s)))
-        return (
-            on_time.default_if_empty(replace(ok, status="timeout"))
-            .catch(lambda error, _: at_once(replace(ok, status="error", error=error)))
-            .map(conclude)
+    def start(self, deadline_s: float, scheduler: abc.SchedulerBase | None) -> abc.DisposableBase:
+        clock = scheduler or TimeoutScheduler.singleton()
+        runs = CompositeDisposable(
+            *(
+                self._run(provider, given, min(deadline_s, provider.deadline_s or deadline_s), clock)
+                for provider, given in zip(self._turn.providers, self._given, strict=True)
+            )
         )
+        self._count_down()
+        return runs
 
-    return rx.defer(start)
+    def _run(
+        self, provider: Provider, given: list[Contribution], deadline_s: float, scheduler: abc.SchedulerBase
+    ) -> abc.DisposableBase:
+        """Keep what the provider gives before it ends, fails or runs out of time."""
+        began, run = seconds(scheduler), CompositeDisposable()
+
+        def end(status: Literal["ok", "timeout", "error"], error: Exception | None = None) -> None:
+            if not run.is_disposed:
+                run.dispose()
+                took_s = seconds(scheduler) - began
+                self._turn.report(
+                    Provided(provider=provider.name, status=status, duration_s=took_s, error=error)
+                )
+                self._count_down()
+
+        try:
+            fail, finish = partial(end, "error"), partial(end, "ok")
+            run.add(provider.provide(self._turn).subscribe(given.append, fail, finish, scheduler=scheduler))
+        except Exception as error:
+            end("error", error)
+        if not run.is_disposed:
+            run.add(scheduler.schedule_relative(deadline_s, lambda *_: end("timeout")))
+        return run
+
+    def _count_down(self) -> None:
+        self._running -= 1
+        if not self._running:
+            self._observer.on_next(self._turn.adding(*chain.from_iterable(self._given)))
+            self._observer.on_completed()

@@ -34,14 +34,15 @@ def incrementally(make: Callable[[], Processor]) -> Operator[Piece, Piece]:
         def subscribe(
             observer: abc.ObserverBase[Piece], scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
-            processor = make()
+            processor: Processor | None = None  # made for the first text, so that the request leaves sooner
 
             def on_next(piece: Piece) -> None:
                 nonlocal processor
                 if isinstance(piece, Retract):
-                    processor = make()
+                    processor = None
                     observer.on_next(piece)
                     return
+                processor = processor or make()
                 if isinstance(piece, Truncated):
                     for rest in processor.truncate():
                         observer.on_next(rest)
@@ -58,7 +59,7 @@ def incrementally(make: Callable[[], Processor]) -> Operator[Piece, Piece]:
                     on_completed()
 
             def on_completed() -> None:
-                for text in processor.finish():
+                for text in processor.finish() if processor else ():
                     observer.on_next(text)
                 observer.on_completed()
 

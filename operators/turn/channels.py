@@ -28,5 +28,5 @@ def by_channel(converse: Callable[[Observable[Input], ChannelState], Observable[
     return lambda inputs: rx.defer(lambda _: apply(inputs))
 
 
-def _falls_idle(inputs: Observable[Input], state: ChannelState) -> Observable[int]:
-    return inputs.switch_map(lambda _: rx.interval(IDLE_S)).filter(lambda _: not state.busy)
+def _falls_idle(inputs: Observable[Input], state: ChannelState) -> Observable[Input]:
+    return inputs.debounce(IDLE_S).filter(lambda _: not state.busy)

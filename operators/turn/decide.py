@@ -5,7 +5,7 @@ import re
 import reactivex as rx
 from reactivex import Observable
 
-from operators.bridge import Operator, at_once
+from operators.bridge import Operator, at_once, merge_map
 from operators.context.gather import head_start
 from operators.context.script import recent_script
 from operators.events import Decided
@@ -64,7 +64,7 @@ def decide(model: Model, history: History, chattiness: str, *, overlap: bool) ->
     def begin_composing(turn: Turn) -> None:
         turn.state.phase = "composing"
 
-    return lambda turns: turns.flat_map(weigh).do_action(begin_composing)
+    return lambda turns: turns.pipe(merge_map(weigh)).do_action(begin_composing)
 
 
 def _is_yes(answer: str) -> bool:

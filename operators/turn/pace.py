@@ -3,10 +3,11 @@
 import reactivex as rx
 from pydantic import Field
 from reactivex import Notification, Observable, abc
+from reactivex.disposable import Disposable, SerialDisposable
 from reactivex.notification import OnError, OnNext
 from reactivex.subject import BehaviorSubject
 
-from operators.bridge import Operator, at_once, seconds
+from operators.bridge import Operator, merge_map, seconds
 from operators.events import Landed
 from operators.model import Piece
 from operators.ports import Outbox
@@ -68,14 +69,16 @@ class _Typist:
         self._turn, self._outbox, self._typing, self._scheduler = turn, outbox, typing, scheduler
         self._began_at = seconds(scheduler)
         self._landed_at: float | None = None
-        self._indicator = BehaviorSubject(True)
+        self._indicator = SerialDisposable()
         self._draft = BehaviorSubject(0)  # counts retractions
 
     def start_indicator(self) -> abc.DisposableBase:
-        beats = self._indicator.distinct_until_changed().switch_map(
-            lambda on: at_once(0, then=rx.interval(INDICATOR_REFRESH_S)) if on else rx.never()
-        )
-        return beats.subscribe(lambda _: self._outbox.show_typing(self._turn), scheduler=self._scheduler)
+        def beat(*_: object) -> None:
+            self._indicator.disposable = self._scheduler.schedule_relative(INDICATOR_REFRESH_S, beat)
+            self._outbox.show_typing(self._turn)
+
+        beat()
+        return self._indicator
 
     def enqueue(self, item: Notification[Piece]) -> Observable[Landed]:
         """Called as each item arrives; what it returns is subscribed to when the item's turn comes."""
@@ -90,23 +93,26 @@ class _Typist:
 
     def _deliver(self, chunk: str, draft: int) -> Observable[Landed]:
         delay_s = self._typing.delay_s(chunk)
-        if self._landed_at is None:
-            typed: Observable[object] = self._until(self._began_at + delay_s).flat_map(
-                lambda _: after_typing(self._turn.state)
-            )
-        else:
-            paused = self._until(self._landed_at + self._typing.pause_s)
-            typed = paused.do_action(lambda _: self._indicator.on_next(delay_s > 0)).flat_map(
-                lambda _: rx.timer(delay_s)
-            )
+
+        def type_on(_: object) -> Observable[object]:
+            if self._landed_at is None:
+                return after_typing(self._turn.state)
+            if delay_s:
+                self.start_indicator()
+            return rx.timer(delay_s)
+
+        due_s = (
+            self._began_at + delay_s if self._landed_at is None else self._landed_at + self._typing.pause_s
+        )
         retracted = self._draft.filter(lambda current: current != draft)
-        return typed.take_until(retracted).flat_map(lambda _: self._send(chunk))
+        typed = self._until(due_s).pipe(merge_map(type_on)).take_until(retracted)
+        return merge_map(lambda _: self._send(chunk))(typed)
 
     def _send(self, chunk: str) -> Observable[Landed]:
         def note_time(_: Landed) -> None:
             self._landed_at = seconds(self._scheduler)
 
-        self._indicator.on_next(False)
+        self._indicator.disposable = Disposable()
         reply_to = buried_address(self._turn) if self._landed_at is None else None
         return self._outbox.send(self._turn, chunk, reply_to).do_action(note_time)
 

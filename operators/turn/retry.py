@@ -33,12 +33,15 @@ def retry(turn: Turn) -> Operator[Piece, Piece]:
 
 
 def note_first_token(turn: Turn) -> Operator[Piece, Piece]:
-    def note(piece: Piece, index: int) -> Piece:
-        if index == 0:
-            turn.report(Writing())
-        return piece
+    is_first = True
 
-    return lambda pieces: pieces.map_indexed(note)
+    def note(_: Piece) -> None:
+        nonlocal is_first
+        if is_first:
+            is_first = False
+            turn.report(Writing())
+
+    return lambda pieces: pieces.do_action(note)
 
 
 def _wait_s(error: Exception, failures: int) -> float | None:

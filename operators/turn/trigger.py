@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import reactivex as rx
 from reactivex import Observable
 
+from operators.bridge import merge_map
 from operators.events import Reason
 from operators.room.manners import after_typing
 from operators.turn.state import ChannelState
@@ -22,7 +23,10 @@ _STEP = 3  # each NO brings the next decision this much closer, down to this
 
 
 def trigger(state: ChannelState, interjection: Interjection, lull_s: float) -> Observable[Reason]:
-    """Once no send is in flight, emit why a turn begins: at once, or after a lull. Nothing, if none is due."""
+    """Once no send is in flight, emit why a turn begins: at once, or after a lull. Nothing, if none is due.
+
+    It reads the state when it is called, so subscribe at once.
+    """
 
     def when(_: bool) -> Observable[Reason]:
         if not state.pending:
@@ -30,9 +34,11 @@ def trigger(state: ChannelState, interjection: Interjection, lull_s: float) -> O
             return rx.empty()
         reason = _reason(state, interjection)
         due = rx.timer(lull_s if reason == "lull" else 0.0)
-        return due.flat_map(lambda _: after_typing(state)).map(lambda _: reason)
+        return merge_map(lambda _: after_typing(state))(due).map(lambda _: reason)
 
-    return state.sending.filter(lambda sending: not sending).take(1).flat_map(when)
+    if state.sending.value:
+        return merge_map(when)(state.sending.filter(lambda sending: not sending).take(1))
+    return when(False)
 
 
 def _reason(state: ChannelState, interjection: Interjection) -> Reason:

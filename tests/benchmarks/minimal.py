@@ -22,7 +22,10 @@ class Minimal(discord.Client):
             return
         asked = [{"role": "user", "content": message.content}]
         body, text = {"model": "loopback", "messages": asked, "stream": True}, ""
-        async with message.channel.typing(), self.model.stream("POST", "chat/completions", json=body) as stream:
+        async with (
+            message.channel.typing(),
+            self.model.stream("POST", "chat/completions", json=body) as stream,
+        ):
             async for line in stream.aiter_lines():
                 if line.startswith("data: {"):
                     text += "".join(c["delta"].get("content", "") for c in json.loads(line[6:])["choices"])
