@@ -1,6 +1,7 @@
 """`familiar chat`"""
 
 import asyncio
+import logging
 import sys
 from argparse import Namespace
 from contextlib import aclosing
@@ -15,6 +16,8 @@ from operators.errors import FamiliarError
 from operators.events import Ended, Event
 from sinks.terminal import TerminalPlatform
 from sources.terminal import TERMINAL, piped_lines, terminal_message, typed_lines
+
+log = logging.getLogger("familiar")
 
 
 def chat(arguments: Namespace) -> None:
@@ -40,7 +43,7 @@ def chat(arguments: Namespace) -> None:
                 screen.is_typing = False
                 failures += event.outcome == "failed"
                 if event.outcome == "silent":
-                    print(f"({config.name} says nothing.)", file=sys.stderr)
+                    log.warning("(%s says nothing.)", config.name)
                 answered.set()
 
         familiar.events.subscribe(note_end)

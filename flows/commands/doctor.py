@@ -21,6 +21,7 @@ from flows.voice.rooms import require_extra
 from operators.cost.fallback import FALLBACK
 from operators.errors import FamiliarError
 from operators.model import ChatMessage, Request, whole
+from sinks.dashboard.server import LOOPBACK
 from sinks.store.database import Database
 from sources.discord.client import Gateway, lacking
 from sources.discord.voice.libraries import check_davey, load_opus
@@ -120,7 +121,7 @@ def _check_dashboard(config: Config) -> None:
         print("skip  dashboard: set enabled = true under [dashboard] to have it served")
         return
     try:
-        socket.create_server(("127.0.0.1", settings.port)).close()
+        socket.create_server((LOOPBACK, settings.port)).close()
     except OSError:
         print(f"warn  dashboard: port {settings.port} is taken or not allowed.")
         print("      Unless this familiar is running now, set another port under [dashboard].")
