@@ -60,6 +60,17 @@ def _parser() -> argparse.ArgumentParser:
     stats = command(commands, "stats", "stats:stats", "print percentiles by stage, and cost by slot")
     stats.add_argument("--days", type=int, default=7, metavar="N", help="UTC days, with today (default: 7)")
     stats.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    backup = command(commands, "backup", "backup:backup", "save the familiar as a zip, even while it runs")
+    backup.add_argument(
+        "to",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        metavar="PATH",
+        help="a folder or FILE.zip (default: here)",
+    )
+    restore = command(commands, "restore", "backup:restore", "make a familiar from a backup")
+    restore.add_argument("file", type=Path, metavar="FILE")
 
     show = command(
         family("config", "see the settings"), "show", "config:show", "print every setting in force"

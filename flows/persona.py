@@ -119,8 +119,12 @@ class Persona:
         return Selection(self._index(char), char, settings.limits.lore_tokens).oversized()
 
     def _read(self) -> dict[str, str]:
-        paths = files_in(self._config.home.persona, ".md")
-        return {path.stem.lower(): text for path in paths if (text := self._texts.get(path))}
+        texts: dict[str, str] = {}
+        for path in files_in(self._config.home.persona, ".md"):
+            if text := self._texts.get(path):
+                name = path.stem.lower()
+                texts[name] = f"{texts[name]}\n\n{text}" if name in texts else text
+        return texts
 
     def _char(self, texts: dict[str, str]) -> str:
         return texts.get("nickname", "").strip() or self._config.name

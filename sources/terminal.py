@@ -13,6 +13,7 @@ from typing import TextIO
 
 from operators.errors import FamiliarError
 from operators.messages import Author, Channel, Message
+from sources.typos import ENCODING, NOT_UTF8
 
 TERMINAL = Channel("terminal")
 MAX_LINE_CHARS = 100_000
@@ -41,7 +42,7 @@ async def typed_lines(status: Callable[[], str]) -> AsyncGenerator[str, None]:
 async def piped_lines() -> AsyncGenerator[str, None]:
     """The next line is read only when asked for."""
     # A file object of our own: at exit Python would wait for the lock of a `sys.stdin` that is being read.
-    stdin = os.fdopen(os.dup(sys.stdin.fileno()), encoding="utf-8-sig", errors="replace")
+    stdin = os.fdopen(os.dup(sys.stdin.fileno()), encoding=ENCODING)
     while line := await _read_line(stdin):
         yield line
 
@@ -54,6 +55,8 @@ def _read_line(file: TextIO) -> asyncio.Future[str]:
     def read() -> None:
         try:
             line.set_result(file.readline(MAX_LINE_CHARS + 1))
+        except UnicodeError:
+            line.set_exception(FamiliarError(f"The input {NOT_UTF8}"))
         except OSError as error:
             line.set_exception(error)
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from flows.commands.init import found_or_made
 from flows.config.environment import Environment
-from flows.config.files import explain
+from flows.config.files import explain, reading
 from flows.config.home import Home
 from flows.config.models import AnyCase
 from operators.errors import FamiliarError
@@ -22,8 +22,11 @@ from operators.messages import Author, Line
 from sinks.store.database import Database
 from sinks.store.history import HistoryStore
 from sinks.store.people import People
+from sources.typos import ENCODING, JSON, advice
 
 MAX_LINE_CHARS = 1_000_000
+
+_TYPOS = {r"^\s*(\[|\{\s*$)|\},\s*$": "Write one whole turn a line, as `jq -c '.[]'` does from a list"} | JSON
 
 
 class _Turn(BaseModel):
@@ -102,24 +105,21 @@ def _without_opted_out(lines: list[Line], people: People) -> Iterator[Line]:
 
 def _read(path: Path) -> Iterator[Line]:
     seen: dict[str, Line] = {}
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
-                if text.strip():
-                    line = _parse(text, f"{path}, line {number}")
-                    if seen.setdefault(line.id, line) != line:
-                        raise FamiliarError(
-                            f"{path}, line {number}: another turn has the id {line.id!r} too."
-                        )
-                    yield line
-    except UnicodeError:
-        raise FamiliarError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    with reading(path), path.open(encoding=ENCODING) as file:
+        for number, text in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
+            if text.strip():
+                line = _parse(text, f"{path}, line {number}")
+                if seen.setdefault(line.id, line) != line:
+                    raise FamiliarError(f"{path}, line {number}: another turn has the id {line.id!r} too.")
+                yield line
 
 
 def _parse(text: str, place: str) -> Line:
     if len(text) > MAX_LINE_CHARS:
         raise FamiliarError(f"{place} is longer than {MAX_LINE_CHARS:,} characters.")
     try:
-        return _Turn.model_validate_json(text).line()
+        return _Turn.model_validate_json(text.rstrip()).line()
     except ValidationError as error:
-        raise FamiliarError(f"{place}: {explain(error, _Turn)}. Nothing was imported.") from None
+        fault = explain(error, _Turn).replace("at line 1 column", "at column")
+        cure = advice(_TYPOS, text) if error.errors()[0]["type"] in ("json_invalid", "model_type") else ""
+        raise FamiliarError(f"{place}: {fault}.{cure} Nothing was imported.") from None

@@ -3,6 +3,7 @@
 import getpass
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from dotenv import set_key
@@ -10,7 +11,7 @@ from dotenv import set_key
 from flows.commands.lore import print_warnings
 from flows.config.environment import ENV_FILE, Environment
 from flows.config.files import naming
-from flows.config.home import STARTER_ID, Home, slug, starter
+from flows.config.home import STARTER_ID, Home, ids_in, slug, starter
 from operators.errors import SettingsError
 from sources.cards.card import parse_card
 from sources.cards.containers import read_file, unpack
@@ -39,8 +40,7 @@ def init(arguments: Namespace) -> None:
     if wants_token and (token := getpass.getpass("The Discord bot's token, to save in .env (Enter skips): ")):
         set_key(ENV_FILE, "DISCORD_TOKEN", token.strip())
     print(_NEXT_STEPS.format(home=home))
-    if not _is_chosen(home, environment):
-        print(f"\nTo choose this familiar, put FAMILIAR_ID={home.id} in .env")
+    say_how_to_choose(home, environment)
 
 
 def _from_scratch(environment: Environment, familiar_id: str | None, *, asks: bool) -> Home:
@@ -83,18 +83,17 @@ def _from_card(path: Path, environment: Environment, familiar_id: str | None) ->
     return home
 
 
-def _is_chosen(home: Home, environment: Environment) -> bool:
-    try:
-        return Home.find(environment) == home
-    except SettingsError:
-        return False
+def say_how_to_choose(home: Home, environment: Environment) -> None:
+    with suppress(SettingsError):
+        if Home.find(environment) == home:
+            return
+    print(f"\nTo choose this familiar, put FAMILIAR_ID={home.id} in .env")
 
 
 def found_or_made(environment: Environment) -> Home:
+    """Only the first familiar is made unasked: beside others, a missing one is more likely a typo."""
     home = Home.find(environment)
-    if not any(
-        path.is_dir() for path in home.path.parent.glob("[!.]*")
-    ):  # beside other familiars, a missing one is more likely a typo
+    if not ids_in(home.path.parent):
         home.create()
         print(f"Made {home.default_name}, a starter character, in {home.path}", file=sys.stderr)
     return home.require()

@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import re
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from operators.errors import SettingsError
+from sources.typos import ENCODING, NOT_UTF8, TOML, advice
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -21,7 +23,9 @@ log = logging.getLogger("familiar")
 
 
 def files_in(folder: Path, *suffixes: str) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
+    """In the same order on every system, without hidden files or Word's `~$` lock files."""
+    paths = (path for path in folder.glob("[!.~]*") if path.suffix.lower() in suffixes)
+    return sorted(paths, key=lambda path: (path.name.lower(), path.name))
 
 
 @contextmanager
@@ -33,22 +37,32 @@ def naming(path: Path) -> Iterator[None]:
         raise SettingsError(f"{path}: {error}") from None
 
 
-def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Put into words what can go wrong in reading a text file."""
     try:
-        if path.stat().st_size > max_bytes:
-            raise SettingsError(f"{path} is larger than {max_bytes:,} bytes.")
-        return path.read_text("utf-8-sig")
+        yield
     except UnicodeError:
-        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise SettingsError(f"{path} {NOT_UTF8}") from None
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
 
 
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    with reading(path):
+        if path.stat().st_size > max_bytes:
+            raise SettingsError(f"{path} is larger than {max_bytes:,} bytes.")
+        return path.read_text(ENCODING)
+
+
 def read_toml(path: Path, shape: type[M], max_bytes: int = MAX_FILE_BYTES) -> M:
+    text = read_text(path, max_bytes)
     try:
-        return shape.model_validate(tomllib.loads(read_text(path, max_bytes)))
+        return shape.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"{path}: {error}") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line_number = int(place[1]) if place else text.count("\n") + 1
+        raise SettingsError(f"{path}: {error}.{advice(TOML, text, line_number)}") from None
     except ValidationError as error:
         raise SettingsError(f"{path}: {explain(error, shape)}") from None
 
@@ -60,6 +74,10 @@ def explain(error: ValidationError, shape: type[BaseModel]) -> str:
         key = ".".join(str(part) for part in fault["loc"] if part != "[key]")
         if fault["type"] == "extra_forbidden":
             alike = difflib.get_close_matches(key.lower(), _keys(shape), n=1)
+            if (
+                "." in key and (own := key.rpartition(".")[2]) in shape.model_fields
+            ):  # added at the file's end
+                alike = [f"{own}, above the first [table]"]
             faults.append(f"unknown key {key}" + (f" (did you mean {alike[0]}?)" if alike else ""))
         else:
             message = fault["msg"].replace("a valid tuple", "a list in [brackets]")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from operators.errors import SettingsError
+from sources.typos import JSON, advice
 
 MAX_FILE_BYTES = 50_000_000
 MAX_JSON_BYTES = 10_000_000
@@ -46,6 +47,8 @@ def unpack(data: bytes) -> dict[str, Any]:
         OverflowError,
     ) as error:
         raise SettingsError(f"it is damaged ({error}). Download or export it again.") from None
+    if not payload.strip():
+        raise SettingsError("it is empty. Download or export it again.")
     if payload.startswith(_IMAGES):
         raise SettingsError(
             "this image holds no card. Resizing or converting an image removes it: use the original file, or JSON."
@@ -59,7 +62,10 @@ def unpack(data: bytes) -> dict[str, Any]:
     except UnicodeError:
         raise SettingsError("it is not PNG, CHARX or UTF-8 text. If it is JSON, save it as UTF-8.") from None
     except ValueError as error:
-        raise SettingsError(f"it is not a card or lorebook in PNG, CHARX or valid JSON ({error}).") from None
+        cure = advice(JSON, error.doc, error.lineno) if isinstance(error, json.JSONDecodeError) else ""
+        raise SettingsError(
+            f"it is not a card or lorebook in PNG, CHARX or valid JSON ({error}).{cure}"
+        ) from None
     if not isinstance(document, dict):
         raise SettingsError("its JSON is not an object, so it is neither a card nor a lorebook.")
     return document
