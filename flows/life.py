@@ -1,6 +1,7 @@
 """The life of the process: one task group, root services, and an orderly end."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
@@ -9,6 +10,8 @@ from typing import Any
 from reactivex import Observable
 
 from operators.bridge import LoopScheduler
+
+YOUNG_OBJECTS = 50_000
 
 
 class Life:
@@ -42,6 +45,12 @@ class Life:
     def subscribe(self, flow: Observable[Any]) -> None:
         """Run a flow until the process stops. Its error stops the process."""
         self.closing.callback(flow.subscribe(on_error=self.stop, scheduler=self.scheduler).dispose)
+
+
+def settle_heap() -> None:
+    """Call it once started. Otherwise the collector, scanning all that was loaded, takes half of a burst's time."""
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS, 10, 10)
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:

@@ -11,6 +11,7 @@ import discord
 from operators.bridge import LoopScheduler
 from operators.errors import DeliveryError
 from operators.messages import Channel, Message
+from sinks.throttle import Throttle
 
 T = TypeVar("T")
 
@@ -20,7 +21,10 @@ TYPING_GRACE_S = 0.25
 
 class DiscordPlatform:
     def __init__(self, client: discord.Client, scheduler: LoopScheduler) -> None:
+        """Make it before the client signs in."""
         self._client = client
+        self._throttle = Throttle()
+        client.http.http_trace = self._throttle.trace
         self._scheduler = scheduler
         self._typing: dict[str, asyncio.Future[None]] = {}  # the call in flight, by channel
 
@@ -42,7 +46,8 @@ class DiscordPlatform:
             await self._uncancelled(_persist(delete))
 
     async def show_typing(self, channel: Channel) -> None:
-        if channel.id not in self._typing:
+        """Skipped while Discord's limit is needed for messages."""
+        if channel.id not in self._typing and self._throttle.has_spare(len(self._typing)):
             call = self._typing[channel.id] = self._uncancelled(self._target(channel).typing())
             try:
                 await call

@@ -1,6 +1,7 @@
 """A familiar's memory: the stores, and the providers that read them within a channel's audience."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from reactivex import Observable
@@ -9,6 +10,7 @@ from flows.config.config import Config
 from flows.config.models import InForce
 from operators.bridge import from_call
 from operators.context.script import recent_script
+from operators.errors import StoreError
 from operators.events import Report
 from operators.memory.deep_search import deep_search
 from operators.memory.recall import Hit, Index, Memories
@@ -27,6 +29,7 @@ from sinks.store.summaries import SummaryStore
 
 CANDIDATES = 40  # many will be in the prompt already
 REMARK_SHARE = 0.5  # recall is paid for in full each turn, and a remark needs less of it than a question
+MAX_RECALLS = 16  # at once; in a larger burst the rest go without, since each would wait for all the others
 DEEP_HITS = 8
 QUERY_MESSAGES = 3
 PEOPLE = 4
@@ -45,6 +48,7 @@ class Memory:
     bookmarks: Bookmarks
     people: People
     report: Report
+    _recalls: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_RECALLS))
 
     @classmethod
     async def open(cls, config: Config, database: Database, index: Index) -> "Memory":
@@ -67,8 +71,10 @@ class Memory:
         tokens = settings.limits.recall_tokens
 
         async def recall(turn: Turn) -> Memories:
-            query = _query(turn)
-            hits = await self.search(turn.channel.id, query, CANDIDATES)
+            if self._recalls.locked():
+                raise StoreError(f"{MAX_RECALLS} other turns are searching memory already")
+            async with self._recalls:
+                hits = await self.search(turn.channel.id, query := _query(turn), CANDIDATES)
             return Memories(
                 tuple(hits), tokens, 1.0 if any(mark in query for mark in "?？؟") else REMARK_SHARE
             )

@@ -2,10 +2,11 @@
 
 import asyncio
 import sqlite3
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 from operators.errors import StoreError
 from operators.events import Report, Trouble
@@ -13,6 +14,7 @@ from sinks.log import log_event
 from sinks.store.schema import migrate
 
 T = TypeVar("T")
+_Outcome: TypeAlias = tuple[asyncio.Future[Any], Any, Exception | None]
 
 MAX_WAITING_JOBS = 10_000
 BUSY_TIMEOUT_S = 10.0
@@ -26,7 +28,8 @@ class Database:
         self._path = path
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._connection: sqlite3.Connection | None = None
-        self._waiting = 0
+        self._waiting: deque[tuple[Callable[[sqlite3.Connection], Any], asyncio.Future[Any]]] = deque()
+        self._batch: asyncio.Future[list[_Outcome]] | None = None
         self.revision = 0  # raised whenever something read earlier may no longer be used
 
     async def __aenter__(self) -> Self:
@@ -34,20 +37,20 @@ class Database:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        while self._batch:
+            await asyncio.wait([self._batch])
         if self._connection:
             await asyncio.get_running_loop().run_in_executor(self._thread, self._connection.close)
         self._thread.shutdown()
 
     def run(self, job: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
-        """Queue the job now. The future fails with StoreError if SQLite does."""
-        loop = asyncio.get_running_loop()
-        if self._waiting >= MAX_WAITING_JOBS:
-            refused: asyncio.Future[T] = loop.create_future()
-            refused.set_exception(StoreError(f"{self._path}: the disk is not keeping up"))
-            return refused
-        self._waiting += 1
-        result = loop.run_in_executor(self._thread, self._transact, job)
-        result.add_done_callback(self._count_done)
+        """Queue the job now. The future fails with StoreError if SQLite does. Cancelled in time, it never runs."""
+        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        if len(self._waiting) >= MAX_WAITING_JOBS:
+            result.set_exception(StoreError(f"{self._path}: the disk is not keeping up"))
+        else:
+            self._waiting.append((job, result))
+            self._start_batch()
         return result
 
     def post(self, job: Callable[[sqlite3.Connection], object], doing: str) -> None:
@@ -59,8 +62,28 @@ class Database:
 
         self.run(job).add_done_callback(check)
 
-    def _count_done(self, _: object) -> None:
-        self._waiting -= 1
+    def _start_batch(self) -> None:
+        """Crossing to the thread and back costs more than most jobs, so all that wait cross together."""
+        if self._waiting and not self._batch:
+            self._batch = asyncio.get_running_loop().run_in_executor(self._thread, self._work)
+            self._batch.add_done_callback(self._end_batch)
+
+    def _work(self) -> list[_Outcome]:
+        outcomes: list[_Outcome] = []
+        while self._waiting:
+            job, result = self._waiting.popleft()
+            try:
+                outcomes.append((result, result.cancelled() or self._transact(job), None))
+            except Exception as error:
+                outcomes.append((result, None, error))
+        return outcomes
+
+    def _end_batch(self, batch: asyncio.Future[list[_Outcome]]) -> None:
+        for result, value, error in batch.result():
+            if not result.cancelled():
+                result.set_exception(error) if error else result.set_result(value)
+        self._batch = None
+        self._start_batch()
 
     def _transact(self, job: Callable[[sqlite3.Connection], T]) -> T:
         try:
@@ -73,8 +96,6 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=BUSY_TIMEOUT_S, isolation_level="IMMEDIATE")
         connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute(
-            "PRAGMA synchronous = NORMAL"
-        )  # survives a kill; a power cut may undo the last writes
+        connection.execute("PRAGMA synchronous = NORMAL")  # survives a kill, if not always a power cut
         connection.execute("PRAGMA secure_delete = ON")
         return connection

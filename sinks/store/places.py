@@ -16,12 +16,14 @@ class Places:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._unsure: set[str] = set()  # servers whose latest survey is not stored
+        self._public: dict[str, frozenset[str]] = {}  # by server, as read since its latest survey
 
     def update(self, survey: Survey) -> None:
         """Queued at once, so no later recall can use the older view."""
 
         def write(db: sqlite3.Connection) -> None:
             self._unsure.add(survey.server_id)
+            self._public.clear()
             # A channel that is gone is private. Archived threads are not surveyed, and follow their parent.
             db.execute(
                 "UPDATE places SET public = 0 WHERE server = ? AND parent IS NULL", (survey.server_id,)
@@ -48,10 +50,15 @@ class Places:
             )
             here = {channel_id, *servers}
             reach = here.union(*(link for link in links if here.intersection(link)))
-            public = (row[0] for each in reach - self._unsure for row in db.execute(_PUBLIC, (each,)))
+            public = (self._public_in(db, each) for each in reach - self._unsure)
             # An old server's first channel has the server's own id; such an id stands for the server.
             is_server = "SELECT 1 FROM places WHERE server = ?"
             named = (each for each in reach if not db.execute(is_server, (each,)).fetchone())
-            return frozenset((channel_id, *named, *public))
+            return frozenset((channel_id, *named)).union(*public)
 
         return await self._database.run(read)
+
+    def _public_in(self, db: sqlite3.Connection, server_id: str) -> frozenset[str]:
+        if server_id not in self._public:
+            self._public[server_id] = frozenset(row[0] for row in db.execute(_PUBLIC, (server_id,)))
+        return self._public[server_id]

@@ -12,6 +12,7 @@ from discord import ChannelType, InteractionResponseType
 
 from tests.loopback.discord.faults import Fault, Refusal, respond
 from tests.loopback.discord.gateway import Gateway
+from tests.loopback.discord.limits import Limits
 from tests.loopback.discord.world import Channel, Interaction, Json, Message, World, snowflake
 
 MESSAGE_CAP = 2000
@@ -37,6 +38,7 @@ class Rest:
         self.gateway = gateway
         self.calls: list[Call] = []
         self.faults: dict[tuple[str, int | None], list[Fault]] = defaultdict(list)  # by action and channel
+        self.limits: Limits | None = None
         self._by_nonce: dict[str, Message] = {}
 
     async def download(self, request: web.Request) -> web.Response:
@@ -165,6 +167,7 @@ class Rest:
             call = Call(action.__name__, {**request.query, **request.match_info}, body)
             self.calls.append(call)
             answer = partial(self._answer, action, call, request.headers.get("Authorization"))
+            answer = partial(self.limits.apply, call, answer) if self.limits else answer
             channel_id = int(call.path["channel"]) if "channel" in call.path else None
             faults = self.faults[call.action, channel_id]
             return await faults.pop(0).strike(request, answer) if faults else answer()
