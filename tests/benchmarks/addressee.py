@@ -11,6 +11,7 @@ from pathlib import Path
 
 from operators.room.attention import Attention
 from operators.turn.address import is_named
+from tests.benchmarks.tables import print_table
 
 
 def tally(lines: list[dict]) -> Counter:
@@ -37,7 +38,16 @@ if __name__ == "__main__":
         path.stem: tally([json.loads(line) for line in path.read_text().splitlines()])
         for path in sorted(Path(sys.argv[1]).glob("*.jsonl"))
     }
-    print("| Log | Decisions | Replies | Precision | Recall |\n|---|---|---|---|---|")
-    for name, n in (logs | {"All": sum(logs.values(), Counter())}).items():
-        precision, recall = n["found"] / n["picked"], n["found"] / n["replies"]
-        print(f"| {name} | {n['lines']} | {n['replies']} | {precision:.3f} | {recall:.3f} |")
+    print_table(
+        ["Log", "Messages", "Replies", "Precision", "Recall"],
+        *(
+            [
+                name,
+                n["lines"],
+                n["replies"],
+                f"{n['found'] / n['picked']:.3f}",
+                f"{n['found'] / n['replies']:.3f}",
+            ]
+            for name, n in (logs | {"All": sum(logs.values(), Counter())}).items()
+        ),
+    )

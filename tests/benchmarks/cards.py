@@ -25,6 +25,7 @@ from flows.persona import Persona
 from operators.context.prompt import pack
 from operators.lore.activation import marked
 from operators.messages import Channel
+from tests.benchmarks.tables import print_table
 
 CARDS: dict[str, dict[str, object]] = {  # a number is a file's length in characters, or a count
     "seraphina-v2.png": {"name": "Seraphina", "description": 2851, "greeting": 785, "entries": 4},
@@ -84,7 +85,7 @@ def check_book(home: Home, path: Path) -> Iterator[tuple[str, object, object]]:
 
 
 def print_checks(data: Path, root: Path) -> bool:
-    sound = True
+    sound, rows = True, []
     for folder, check in (("cards", check_card), ("lorebooks", check_book)):
         for path in sorted((data / folder).iterdir()):
             results = list(check(Home(root / path.stem), path))
@@ -93,12 +94,13 @@ def print_checks(data: Path, root: Path) -> bool:
                 for what, found, expected in results
                 if found != expected
             ]
-            print(f"{path.name:<30}{len(results) - len(wrong)} of {len(results)}", *wrong, sep="\n  ")
+            rows.append([path.name, "; ".join([f"{len(results) - len(wrong)} of {len(results)}", *wrong])])
             sound &= not wrong
+    print_table(["File", "Checks passed"], *rows)
     return sound
 
 
-def print_times(root: Path, size: int, runaway_patterns: int = 0) -> None:
+def times(root: Path, size: int, runaway_patterns: int) -> list[object]:
     """Entries of three keys and 60 words, and messages of 30 words that hold one key, so that recursion runs."""
     chance = Random(0)
     words = [
@@ -126,9 +128,13 @@ def print_times(root: Path, size: int, runaway_patterns: int = 0) -> None:
         " ".join([*chance.choices(words[-20_000:], k=29), chance.choice(keys)[0], ending]) for _ in range(100)
     )
     turns = statistics.quantiles([milliseconds(partial(turn, text)) for text in texts], n=20)
-    print(
-        f"{size:>8,}{runaway_patterns:>10}{importing:>10.0f}{loading:>10.0f}{turns[9]:>10.1f}{turns[18]:>10.1f}"
-    )
+    return [
+        f"{size:,}",
+        runaway_patterns,
+        f"{importing:.0f}",
+        f"{loading:.0f}",
+        f"{turns[9]:.1f} / {turns[18]:.1f}",
+    ]
 
 
 if __name__ == "__main__":
@@ -136,7 +142,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     with TemporaryDirectory() as scratch:
         passed = print_checks(parser.parse_args().data, Path(scratch))
-        print("\nMilliseconds\n entries   runaway    import      load  turn p50  turn p95")
-        for shape in ((30, 0), (1000, 0), (10_000, 0), (30, 100)):
-            print_times(Path(scratch), *shape)
+        print_table(
+            ["Entries", "Runaway regex keys", "Import, whole process, ms", "Load, ms", "Scan, p50 / p95, ms"],
+            *(times(Path(scratch), *shape) for shape in ((30, 0), (1000, 0), (10_000, 0), (30, 100))),
+        )
     sys.exit(not passed)

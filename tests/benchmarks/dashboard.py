@@ -7,6 +7,8 @@ import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from tests.benchmarks.tables import print_table
+from tests.benchmarks.usage import cpu_ms
 from tests.loopback.model import Answer
 from tests.loopback.stage import staged
 from tests.test_dashboard import links
@@ -14,12 +16,6 @@ from tests.test_dashboard_browser import browser
 
 REPLY = Answer("The ledger says you owe three coppers, and the ledger is never wrong.", 0.1, 100)
 SETTLE_S = 1.0
-
-
-def cpu_ms(process):
-    """Of all its threads."""
-    threads = Path(f"/proc/{process.child.pid}/task").glob("*/schedstat")
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e6
 
 
 async def block(page, unwatched, watched, replies):
@@ -60,8 +56,10 @@ async def main():
         ]
     closed, opened = map(statistics.mean, zip(*blocks, strict=True))
     error = statistics.stdev(watched - unwatched for unwatched, watched in blocks) / len(blocks) ** 0.5
-    print(f"CPU per reply: {closed:.2f} ms closed, {opened:.2f} ms open")
-    print(f"{opened / closed - 1:+.1%}, with a standard error of {error / closed:.1%}")
+    print_table(
+        ["CPU a reply, closed", "Open", "Difference", "Its standard error"],
+        [f"{closed:.2f} ms", f"{opened:.2f} ms", f"{opened / closed - 1:+.1%}", f"{error / closed:.1%}"],
+    )
 
 
 if __name__ == "__main__":

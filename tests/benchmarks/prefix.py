@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
+from tests.benchmarks.tables import print_table
 from tests.loopback.stage import ANN, SETTINGS, Stage, prompt, staged
 
 TURNS = 40
@@ -89,7 +90,7 @@ async def leaks(stage: Stage) -> tuple[int, int]:
 
 async def main(data: Path) -> None:
     talk, card = dialogue(data / "locomo/conv-43.json"), data / "cards/seraphina-v3.png"
-    print("| Character | 300 earlier turns | Words a reply | Mean share |\n|---|---|---|---|")
+    rows = []
     usual = [("nowhere", 25), ("nowhere", 100), ("here", 25), ("nearby", 25), ("nearby", 100)]
     for name, character, lore, cases in (
         ("A card", card, False, usual),
@@ -100,10 +101,11 @@ async def main(data: Path) -> None:
             with TemporaryDirectory() as root:
                 async with staged(Path(root)) as stage:
                     share = mean(await shares(stage, talk, character, past, words, lore))
-            print(f"| {name} | {past} | {words} | {share:.3f} |", flush=True)
+            rows.append([name, past, words, f"{share:.3f}"])
+    print_table(["Character", "300 earlier turns", "Words a reply", "Mean share"], *rows)
     with TemporaryDirectory() as root:
         async with staged(Path(root)) as stage:
-            print("\nPrivate facts in a public channel's prompt: {} of {}".format(*await leaks(stage)))
+            print("Private facts in a public channel's prompt: {} of {}".format(*await leaks(stage)))
 
 
 if __name__ == "__main__":

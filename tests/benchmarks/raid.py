@@ -9,9 +9,11 @@ import time
 from pathlib import Path
 
 from tests.benchmarks.reply import prose
+from tests.benchmarks.tables import print_table
+from tests.benchmarks.usage import memory_mb
 from tests.loopback.discord import DiscordServer
 from tests.loopback.model import Answer, ModelServer
-from tests.loopback.process import Familiar, Process
+from tests.loopback.process import Familiar
 from tests.loopback.twitch import Account, TwitchServer
 
 MESSAGES_PER_S = 100
@@ -25,13 +27,6 @@ PAID_ACTS = (
     lambda twitch, who: twitch.gift(who, [Account(f"Lucky{who.id}_{n}") for n in range(10)]),
     lambda twitch, who: twitch.cheer(who, 100, "for the raven"),
 )
-
-
-async def rss_mb(process: Process) -> float:
-    ps = await asyncio.create_subprocess_exec(
-        "ps", "-o", "rss=", "-p", str(process.child.pid), stdout=asyncio.subprocess.PIPE
-    )
-    return int((await ps.communicate())[0]) / 1024
 
 
 async def flood(twitch: TwitchServer, seconds: int, seed: int) -> dict[str, float]:
@@ -67,7 +62,7 @@ async def measure(root: Path, seconds: int, seed: int) -> dict[str, str]:
             flooding, memory = asyncio.create_task(flood(twitch, seconds, seed)), []
             for _ in range(6):
                 await asyncio.sleep(seconds / 6)
-                memory.append(await rss_mb(process))
+                memory.append(memory_mb(process))
             paid_at = await flooding
             await asyncio.sleep(TARGET_DELAY_S)
 
@@ -93,8 +88,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
         figures = asyncio.run(measure(Path(root), args.seconds, args.seed))
-    print("| Measure | Result |\n|---|---|")
-    print("\n".join(f"| {row} | {figure} |" for row, figure in figures.items()))
+    print_table(["Measure", "Result"], *figures.items())
 
 
 if __name__ == "__main__":

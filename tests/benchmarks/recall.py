@@ -1,9 +1,9 @@
 """Measures how well and how fast memory is searched.
 
-Usage: python -m tests.benchmarks.recall DATA [--turns N ...] [--no-embeddings]
+Usage: python -m tests.benchmarks.recall DATA [--turns N ...]
 
 DATA holds locomo/*.json, a LoCoMo conversation each, and irc/*.jsonl, lines of {"speaker": ..., "text": ...}.
-Without --turns it scores LoCoMo through the real commands; with it, it times searches among N turns.
+It scores LoCoMo through the real commands, and times searches among N turns.
 """
 
 import argparse
@@ -15,11 +15,10 @@ import re
 import resource
 import subprocess
 import sys
-from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import count, cycle, islice, takewhile
+from itertools import chain, count, cycle, islice, takewhile
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean
@@ -34,6 +33,7 @@ from sinks.store.database import Database
 from sinks.store.history import HistoryStore
 from sinks.store.search.index import SearchIndex
 from sources.embeddings import LocalEmbedder
+from tests.benchmarks.tables import print_table
 
 CHANNELS = [str(number) for number in range(20)]
 QUERIES = 500
@@ -59,11 +59,11 @@ def questions_of(sample, ids):
         cited = re.findall(r"D:?(\d+):(\d+)", " ".join(question["evidence"]))
         evidence = {f"D{int(session)}:{int(turn)}" for session, turn in cited} & ids
         if evidence and question["category"] <= 4:
-            yield " ".join(question["question"].split()), question["category"], evidence
+            yield " ".join(question["question"].split()), evidence
 
 
 def recalls(sample, embeddings):
-    """Each question's category, and the share of its evidence among the top ten."""
+    """For each question, the share of its evidence among the top ten."""
     turns = list(turns_of(sample))
     questions = list(questions_of(sample, {turn["id"] for turn in turns}))
     with TemporaryDirectory() as home:
@@ -79,18 +79,16 @@ def recalls(sample, embeddings):
             Path(home, "bench", "character.toml").write_text("[memory]\nembeddings = false\n")
         asked = "\n".join(text for text, *_ in questions)
         answers = familiar("memory", "search", "--channel", "1", "--limit", "10", "--json", stdin=asked)
-    for (_, category, evidence), answer in zip(questions, answers.splitlines(), strict=True):
-        yield category, len(evidence & {hit["id"] for hit in json.loads(answer)["hits"]}) / len(evidence)
+    for (_, evidence), answer in zip(questions, answers.splitlines(), strict=True):
+        yield len(evidence & {hit["id"] for hit in json.loads(answer)["hits"]}) / len(evidence)
 
 
-def score(data, embeddings):
-    groups = defaultdict(list)
-    for name, sample in conversations(data).items():
-        for category, recall in recalls(sample, embeddings):
-            for group in (name, f"category {category}", "all"):
-                groups[group].append(recall)
-    for group, values in sorted(groups.items()):
-        print(f"{group:12} recall@10 {mean(values):.3f} over {len(values)} questions")
+def score(data):
+    samples, rows = conversations(data), []
+    for name, embeddings in (("Default", True), ("Keywords alone", False)):
+        each = [list(recalls(sample, embeddings)) for sample in samples.values()]
+        rows.append([name, *(f"{mean(values):.3f}" for values in (*each, list(chain(*each))))])
+    print_table(["Recall@10", *samples, f"All {sum(map(len, each))} questions"], *rows)
 
 
 def chat_messages(data):
@@ -115,14 +113,12 @@ class RememberingEmbedder(LocalEmbedder):
 @asynccontextmanager
 async def opened(path, embedder):
     async with asyncio.TaskGroup() as tasks, Database(path) as database:
-        if embedder:
-            serving = tasks.create_task(embedder.serve())
-            await embedder.settled()
+        serving = tasks.create_task(embedder.serve())
+        await embedder.settled()
         index = SearchIndex(database, path, embedder, log_event)
         yield database, index
         await index.aclose()
-        if embedder:
-            serving.cancel()
+        serving.cancel()
 
 
 async def timed(work):
@@ -131,46 +127,40 @@ async def timed(work):
     return perf_counter() - start
 
 
-def spread(seconds):
-    return "p50 {:.1f}, p95 {:.1f}, p99 {:.1f}, max {:.1f} ms".format(
-        *np.percentile(seconds, [50, 95, 99, 100]) * 1000
-    )
-
-
-async def build(path, messages, turns, embeddings):
+async def build(path, messages, turns):
     """Repeat the messages in order, a minute apart, until the channels hold so many turns."""
     said, start = enumerate(cycle(messages)), datetime(2023, 1, 1, tzinfo=UTC)
-    async with opened(path, RememberingEmbedder() if embeddings else None) as (database, index):
+    async with opened(path, RememberingEmbedder()) as (database, index):
         for channel in CHANNELS:
             lines = [
                 Line(str(number), "user", Author(name, name), text, start + timedelta(minutes=number))
                 for number, (name, text) in islice(said, turns // len(CHANNELS))
             ]
             await HistoryStore(database).add(channel, lines)
-        indexing, waits = asyncio.create_task(timed(index.catch_up())), []
-        while not indexing.done():
-            waits.append(await timed(database.run(lambda _: None)))
-            await asyncio.sleep(0.01)
-    print(f"{turns:,} turns: indexed in {indexing.result():.0f} s, file {path.stat().st_size / 1e6:.0f} MB")
-    print(f"  a job's wait for the database meanwhile: {spread(waits)}")
+        await index.catch_up()
 
 
-async def probe(path, queries, embeddings):
-    async with opened(path, LocalEmbedder() if embeddings else None) as (_, index):
-        print(f"  loaded in {await timed(index.catch_up()):.2f} s")
+async def probe(path, queries):
+    async with opened(path, LocalEmbedder()) as (_, index):
+        load_s = await timed(index.catch_up())
         times = [await timed(index.search(frozenset(CHANNELS), query, HITS)) for query in queries]
-        print(f"  search: {spread(times)}")
     ours, models = (
         resource.getrusage(who).ru_maxrss / 1024 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     )
-    print(f"  peak memory: {ours:.0f} MB, and {models:.0f} MB in the model's process")
+    spread = (f"{seconds * 1000:.0f} ms" for seconds in np.percentile(times, [50, 95]))
+    return [
+        *spread,
+        f"{load_s:.1f} s",
+        f"{ours:.0f} + {models:.0f} MB",
+        f"{path.stat().st_size / 1e6:.0f} MB",
+    ]
 
 
 def run(step, *arguments):
-    asyncio.run(step(*arguments))
+    return asyncio.run(step(*arguments))
 
 
-def time_searches(data, turns, embeddings):
+def time_searches(data, turns):
     messages = chat_messages(data)
     random.Random(0).shuffle(places := list(range(len(messages))))
     asked = set(places[:QUERIES])
@@ -181,20 +171,20 @@ def time_searches(data, turns, embeddings):
         TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool,
     ):
-        pool.submit(run, build, Path(folder, "db"), stored, turns, embeddings).result()
-        pool.submit(run, probe, Path(folder, "db"), queries, embeddings).result()
+        pool.submit(run, build, Path(folder, "db"), stored, turns).result()
+        return pool.submit(run, probe, Path(folder, "db"), queries).result()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--turns", type=int, nargs="+", default=[])
-    parser.add_argument("--embeddings", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--turns", type=int, nargs="*", default=[100_000, 1_000_000])
     arguments = parser.parse_args()
-    if not arguments.turns:
-        score(arguments.data, arguments.embeddings)
-    for turns in arguments.turns:
-        time_searches(arguments.data, turns, arguments.embeddings)
+    score(arguments.data)
+    print_table(
+        ["Turns", "p50", "p95", "Load", "Memory, with the model's process", "File"],
+        *([f"{turns:,}", *time_searches(arguments.data, turns)] for turns in arguments.turns),
+    )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import itertools
+import json
 import random
 import statistics
 import tempfile
@@ -12,6 +13,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub.constants import HF_HOME
+
+from tests.benchmarks.tables import print_table
 from tests.loopback.discord import Channel, DiscordServer, Message, User
 from tests.loopback.model import Answer, Call, ModelServer
 from tests.loopback.process import Familiar
@@ -23,20 +27,14 @@ PARAGRAPH_CHARS = (100, 250, 250)
 INTERRUPT_AFTER_S = 1.5  # the first paragraph is written but not yet posted
 CHATTER_EVERY_S = 0.7
 
-FIRST_AFTER_START = "First mention after start to first message (floor 2500 ms)"
-FIRST_MESSAGE = "Later mention to first message (floor 2500 ms)"
-CALLS = "Model calls before the first message"
+TURNS, LORE, NOTES, CHANNELS = 10_000, 200, 50, 20  # the usual
+
+FIRST_AFTER_START = "First mention after start to first message, ms"
+FIRST_MESSAGE = "Later mention to first message, ms"
+CALLS = "Model calls before it"
 STALE = "New message while generating: stale chunks"
-CLOSED = "New message while generating: request closed after"
-CROWDED = f"Mention, then others chat every {CHATTER_EVERY_S} s: first message"
-TARGETS = {
-    FIRST_AFTER_START: (2600, " ms"),
-    FIRST_MESSAGE: (2600, " ms"),
-    CALLS: (1, ""),
-    STALE: (0, ""),
-    CLOSED: (250, " ms"),
-    CROWDED: (6000, " ms"),
-}
+CLOSED = "New message while generating: request closed after, ms"
+CROWDED = f"Mention, then others post every {CHATTER_EVERY_S} s: first message, ms"
 
 Figures = AsyncIterator[tuple[str, float]]
 
@@ -119,14 +117,26 @@ class Bench:
         return Answer(text, first_token_s=0.4, tokens_per_s=50)
 
 
-async def run_once(root: Path, turns: int) -> Figures:
-    """Start a fresh process and play every scenario in a channel that holds so many turns."""
+async def furnish(familiar: Familiar, discord: DiscordServer, scale: int) -> Channel:
+    """Give the familiar so many times the usual of everything. None of it is indexed yet."""
+    channel, *_ = [familiar.summon(discord.add_channel()) for _ in range(max(1, CHANNELS * scale))]
+    if scale:
+        await familiar.import_history(channel, list(history(TURNS * scale, channel)))
+        for number in range(NOTES * scale):
+            familiar.write(f"memory/notes/{number}.md", prose(2000, number))
+        keys = (["dragon"] if number < 3 else [f"place{number}"] for number in range(LORE * scale))
+        book = [{"keys": each, "content": prose(400, number)} for number, each in enumerate(keys)]
+        familiar.write("lore/world.json", json.dumps({"entries": book}))
+    return channel
+
+
+async def run_once(root: Path, scale: int) -> Figures:
+    """Start a fresh process and play every scenario."""
     async with DiscordServer() as discord, ModelServer() as model:
         bench, familiar = Bench(discord, model), Familiar(root, discord, model)
+        familiar.env["HF_HOME"] = HF_HOME
         familiar.configure(llm={"decision": {"model": "judge"}})
-        channel = familiar.summon(discord.add_channel())
-        if turns:
-            await familiar.import_history(channel, list(history(turns, channel)))
+        channel = await furnish(familiar, discord, scale)
         async with familiar.running():
             for scenario in (
                 bench.mention(channel, FIRST_AFTER_START),
@@ -138,32 +148,28 @@ async def run_once(root: Path, turns: int) -> Figures:
                     yield figure
 
 
-async def measure(runs: int, turns: int) -> dict[str, list[float]]:
+async def measure(runs: int, scale: int) -> dict[str, list[float]]:
     samples = defaultdict(list)
     for _ in range(runs):
         with tempfile.TemporaryDirectory() as root:
-            async for row, value in run_once(Path(root), turns):
+            async for row, value in run_once(Path(root), scale):
                 samples[row].append(value)
     return samples
 
 
-def table(columns: dict[int, dict[str, list[float]]]) -> str:
-    rows = [["Median / worst", "At most", *(f"{turns:,} turns of history" for turns in columns)]]
-    rows.append(["---"] * len(rows[0]))
-    for row, (target, unit) in TARGETS.items():
-        cells = (
-            f"{statistics.median(each[row]):.0f} / {max(each[row]):.0f}{unit}" for each in columns.values()
-        )
-        rows.append([row, f"{target}{unit}", *cells])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="processes started for each size of history")
-    parser.add_argument("--history", type=int, nargs="+", default=[0, 10_000], metavar="TURNS")
+    parser.add_argument("--runs", type=int, default=3, help="processes started for each scale")
+    parser.add_argument("--scales", type=int, nargs="+", default=[0, 1, 10], help="times the usual data")
     args = parser.parse_args()
-    print(table({turns: asyncio.run(measure(args.runs, turns)) for turns in args.history}))
+    columns = [asyncio.run(measure(args.runs, scale)) for scale in args.scales]
+    print_table(
+        ["Median / worst", *(f"{scale} x the usual" if scale else "Empty" for scale in args.scales)],
+        *(
+            [row, *(f"{statistics.median(each[row]):,.0f} / {max(each[row]):,.0f}" for each in columns)]
+            for row in columns[0]
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from operators.bridge import Operator
 from operators.model import Piece
 from operators.text.chunk import chunk, split
 from operators.text.clean import clean
+from tests.benchmarks.tables import print_table
 
 TOKEN_LENGTH = 4
 PROSE = (
@@ -31,9 +32,12 @@ SAMPLES = {
 def print_score(path: Path) -> None:
     rules = json.loads(path.read_text(encoding="utf-8"))
     misses = [found for rule in rules if (found := split(rule["text"], 0)) != rule["sentences"]]
-    print(f"Rules passed: {len(rules) - len(misses)} of {len(rules)}")
-    for found in misses:
-        print(f"  wrong: {found}")
+    print(
+        f"Rules passed: {len(rules) - len(misses)} of {len(rules)}",
+        *(f"- wrong: {found}" for found in misses),
+        "",
+        sep="\n",
+    )
 
 
 def microseconds_per_token(operator: Operator[Piece, Piece], text: str) -> float:
@@ -44,13 +48,14 @@ def microseconds_per_token(operator: Operator[Piece, Piece], text: str) -> float
 
 def print_times() -> None:
     operators = {"chunk(400)": chunk(400), "chunk(0)": chunk(0), "clean": clean(["Aria"], ["Bob"])}
-    print(f"\nMicroseconds per {TOKEN_LENGTH}-character token")
-    print(f"{'text':<18}{'characters':>12}" + "".join(f"{name:>12}" for name in operators))
+    rows = []
     for name, sample in SAMPLES.items():
-        for length in (1_000, 200_000):
-            text = (sample * (length // len(sample) + 1))[:length]
-            times = (microseconds_per_token(operator, text) for operator in operators.values())
-            print(f"{name:<18}{length:>12,}" + "".join(f"{time:>12.1f}" for time in times))
+        texts = [(sample * (length // len(sample) + 1))[:length] for length in (1_000, 200_000)]
+        times = (
+            (microseconds_per_token(operator, text) for text in texts) for operator in operators.values()
+        )
+        rows.append([name, *(f"{short:.1f} / {long:.1f}" for short, long in times)])
+    print_table(["µs a token, at 1,000 / 200,000 characters", *operators], *rows)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,10 @@ from operators.messages import Author
 from operators.voice.hearing import Finished, Heard
 from sources.voice.hearing.ear import Hearing
 from sources.voice.hearing.settings import HearingSettings
+from tests.benchmarks.tables import markdown
 from tests.benchmarks.voice import audio, timeline
 from tests.benchmarks.voice.audio import RATE
-from tests.benchmarks.voice.report import Milliseconds, markdown
+from tests.benchmarks.voice.report import Milliseconds
 
 SPEAKERS = [Author(name, name) for name in ("Ann", "Bob", "Cy", "Di", "Ed")]
 TALK_S = 30
@@ -73,4 +74,4 @@ def measure(data: Path) -> str:
     table = markdown(
         [f"End of speech to Finished, {len(SPEAKERS)} speakers", "Utterances", "Median", "Worst"], rows
     )
-    return f"{table}\n\n{sum(map(len, finishes.values()))} bursts finished for {len(ends)} utterances."
+    return f"{table}\n{sum(map(len, finishes.values()))} bursts finished for {len(ends)} utterances."

@@ -2,9 +2,9 @@
 
 import math
 import statistics
-from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tests.benchmarks.tables import markdown
 from tests.benchmarks.voice.measure import Timing
 from tests.benchmarks.voice.systems import OURS, PIPECAT, PIPECAT_TUNED, WHISPER, Run
 from tests.benchmarks.voice.timeline import Utterance
@@ -41,10 +41,6 @@ def turns(utterances: list[Utterance], run: Run, timings: list[Timing] | None) -
     spoken = zip(timings, run.calls, strict=True) if timings else [()] * len(utterances)
     rows = zip(utterances, aligned, spoken, strict=True)
     return [Turn(said, *heard, *answered) for said, heard, answered in rows if said.kind != "greeting"]
-
-
-def markdown(heading: list[str], rows: Iterable[Iterable[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (heading, ["---"] * len(heading), *rows))
 
 
 def _word_errors(turns: list[Turn]) -> str:
