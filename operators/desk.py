@@ -20,7 +20,6 @@ APPROVAL_WAIT_S = 300.0
 class Command:
     action: Literal["mute", "unmute", "skip", "approval_on", "approval_off", "approve", "reject"]
     turn_id: str = ""  # to approve or reject
-    channel_id: str = ""  # to skip; empty means every channel
 
 
 class Desk:
@@ -45,7 +44,7 @@ class Desk:
             elif command.action in ("approval_on", "approval_off"):
                 self.needs_approval = command.action == "approval_on"
             stopped = self._live.values() if command.action in ("mute", "skip") else ()
-            return [Hush(channel) for channel in stopped if command.channel_id in ("", channel.id)]
+            return [Hush(channel) for channel in stopped]
 
         return self.commands.map(obey).flat_map(lambda hushes: rx.from_iterable(hushes))
 

@@ -172,3 +172,8 @@ class Forgotten(Event):
     """A person's words were erased. Whatever keeps text or their id must drop it now."""
 
     person_id: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Revised(Event):
+    """A stored message was edited or deleted. Most edits and deletions on a server touch none."""

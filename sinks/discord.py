@@ -64,7 +64,7 @@ class DiscordPlatform:
         self, target: discord.PartialMessageable, text: str, nonce: str, reply_to: str | None
     ) -> str:
         options: dict[str, Any] = {"nonce": nonce}
-        if reply_to and self._may_reply(target.id):
+        if reply_to and reply_to.isdigit() and self._may_reply(target.id):
             answered = target.get_partial_message(int(reply_to))
             options["reference"] = answered.to_reference(fail_if_not_exists=False)
         return str((await _persist(lambda: target.send(text, **options))).id)

@@ -7,8 +7,7 @@ from reactivex import Observable, abc
 from reactivex.subject import Subject
 
 from operators.bridge import seconds
-from operators.events import Ended, Event, Forgotten, Received, Triggered
-from operators.messages import Deleted, Edited
+from operators.events import Ended, Event, Forgotten, Received, Revised, Triggered
 from operators.trace import Trace, Tracer
 from sinks.metrics import Metrics
 from sinks.store.traces import StoredTraces
@@ -57,7 +56,7 @@ class Traces:
             for each in self._running.values():
                 each.hear(event.change)
         match event:
-            case Forgotten() | Received(change=Edited() | Deleted()):
+            case Forgotten() | Revised():
                 self.drop_prompts()
             case Triggered():
                 self._running[turn_id] = Tracer(event, datetime.now(UTC), seconds(self._scheduler))

@@ -11,7 +11,7 @@ from flows.commands.stats import by_stage
 from operators.cost.amounts import Account, Amount
 from operators.desk import Command
 from operators.errors import ModelError
-from operators.events import Forgotten, Landed, ModelCalled, Provided, Received, Spent
+from operators.events import Forgotten, Landed, ModelCalled, Provided, Revised, Spent
 from operators.messages import Deleted
 from operators.trace import Span, Trace
 from sinks.metrics import MAX_SERIES, Metrics
@@ -119,7 +119,7 @@ async def test_what_comes_after_the_end_still_counts(world):
 @scene()
 async def test_forgetting_and_deleting_drop_every_prompt(world):
     async with traced(world) as traces:
-        for event in (Forgotten(person_id="Ann"), Received(change=Deleted("2", frozenset({"x"})))):
+        for event in (Forgotten(person_id="Ann"), Revised()):
             world.say("Ann", "Aria?")
             await asyncio.sleep(20)
             assert traces.recent(1)[0].prompt
@@ -128,6 +128,20 @@ async def test_forgetting_and_deleting_drop_every_prompt(world):
             world.event_stream.on_next(event)
             await asyncio.sleep(20)
             assert [trace.prompt for trace in traces.recent(2)] == [None, None]
+
+
+@scene()
+async def test_only_a_change_to_what_is_stored_drops_prompts(world):
+    async with traced(world) as traces:
+        message = world.say("Ann", "Aria?")
+        await asyncio.sleep(20)
+        world.edit(message, message.text)  # as a link's preview does
+        world.inputs.on_next(Deleted("2", frozenset({"never stored"})))
+        await asyncio.sleep(1)
+        assert traces.recent(1)[0].prompt
+        world.delete(message)
+        await asyncio.sleep(1)
+        assert not traces.recent(1)[0].prompt
 
 
 def test_retention_is_bounded(monkeypatch):

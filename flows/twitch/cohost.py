@@ -66,7 +66,7 @@ class CoHost:
     def _obey(self, command: Command) -> None:
         if command.action in ("mute", "unmute"):
             self.picker.muted = command.action == "mute"
-        if command.action == "mute" or (command.action == "skip" and command.channel_id in ("", TWITCH.id)):
+        if command.action in ("mute", "skip"):
             self.picker.skip()
 
     def _forget(self, author_id: str) -> Observable[object]:

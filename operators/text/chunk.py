@@ -19,7 +19,7 @@ def chunk(sentence_split_threshold: int | None, cap: int = DEFAULT_CAP) -> Opera
     than the cap. An error or a Retract drops the unfinished chunk, and Truncated its unfinished sentence.
     """
     _check(cap)
-    return incrementally(lambda: _WholeSentences(_chunker(sentence_split_threshold, cap)))
+    return incrementally(lambda: WholeSentences(_chunker(sentence_split_threshold, cap)))
 
 
 def split(text: str, threshold: int | None, cap: int = DEFAULT_CAP) -> list[str]:
@@ -38,7 +38,7 @@ def _chunker(threshold: int | None, cap: int) -> Processor:
     return Capper(cap) if threshold is None else _Paragraphs(threshold, cap)
 
 
-class _WholeSentences(Processor):
+class WholeSentences(Processor):
     """Ends a reply that broke off at its last whole sentence, unless that would leave nothing."""
 
     def __init__(self, chunker: Processor) -> None:

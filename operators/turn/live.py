@@ -11,7 +11,7 @@ from operators.events import Landed
 from operators.model import Piece
 from operators.ports import EditingOutbox
 from operators.room.manners import after_typing
-from operators.text.chunk import _WholeSentences, split
+from operators.text.chunk import WholeSentences, split
 from operators.text.incremental import Processor, incrementally
 from operators.turn.pace import INDICATOR_REFRESH_S, buried_address
 from operators.turn.turn import Turn
@@ -28,7 +28,7 @@ def drafts() -> Operator[Piece, Piece]:
 
     The last draft of a reply that broke off leaves out its unfinished sentence.
     """
-    return incrementally(lambda: _WholeSentences(_Draft()))
+    return incrementally(lambda: WholeSentences(_Draft()))
 
 
 def live(turn: Turn, outbox: EditingOutbox) -> Operator[Piece, Landed]:

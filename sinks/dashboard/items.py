@@ -4,7 +4,7 @@ import time
 
 from operators import events
 from operators.memory.recall import Hit
-from operators.messages import Deleted, Edited, Interrupt, Message
+from operators.messages import Interrupt, Message
 from operators.trace import Trace
 from operators.twitch.picker import TWITCH
 from sinks.dashboard.feed import Item
@@ -16,8 +16,8 @@ def marble(event: events.Event) -> Item | None:
     match event:
         case events.Received(change=Message() as said):
             return _marble(said.channel_id, "input", "input", who=said.author.name, text=said.text[:MAX_TEXT])
-        case events.Received(change=Edited() | Deleted() as change):
-            return _marble(change.channel_id, "input", "change", type(change).__name__.lower())
+        case events.Revised():
+            return _marble(event.channel_id, "input", "change", "edited or deleted")
         case events.Received(change=Interrupt() as change):
             return _marble(change.channel_id, "input", "cancel", "interruption")
         case events.Triggered():

@@ -1,5 +1,6 @@
 """What was said in each channel, in the order in which it happened."""
 
+import asyncio
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -9,6 +10,7 @@ from itertools import groupby, islice
 from typing import Any
 
 from operators.bridge import EPOCH
+from operators.events import Revised
 from operators.messages import (
     Author,
     Deleted,
@@ -52,8 +54,16 @@ class HistoryStore:
         """Queue the write and return, so that a slow disk never delays a cancellation."""
         if isinstance(change, Typing | Interrupt):
             return
-        self._database.revision += isinstance(change, Edited | Deleted)
-        self._database.post(lambda db: _apply(db, change), "storing a message")
+        revises, loop = isinstance(change, Edited | Deleted), asyncio.get_running_loop()
+
+        def write(db: sqlite3.Connection) -> None:
+            before = db.total_changes
+            _apply(db, change)
+            if revises and db.total_changes > before:
+                loop.call_soon_threadsafe(self._database.report, Revised(channel_id=change.channel_id))
+
+        self._database.revision += revises
+        self._database.post(write, "storing a message")
 
     async def is_empty(self, channel_id: str) -> bool:
         return not await self._database.run(lambda db: _last_position(db, channel_id))
