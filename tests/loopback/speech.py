@@ -3,6 +3,7 @@
 import asyncio
 import json
 from base64 import b64encode
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,7 @@ class SpeechServer:
         self.delay_s = 0.0
         self.instead: web.Response | None = None  # replaces the next answer
         self.words: list[str] | None = None  # what Cartesia says, if not the transcript's own words
+        self.pitch_of: Callable[[str], int] = lambda _: PITCH_HZ  # what OpenAI says a text in
 
     async def __aenter__(self) -> Self:
         app = web.Application()
@@ -51,7 +53,9 @@ class SpeechServer:
         if instead is not None:
             return instead
         if request.match_info["service"] == "audio/speech":
-            return web.Response(body=_tone(len(call.body["input"].split()), 24_000), content_type="audio/pcm")
+            text = call.body["input"]
+            pcm = _tone(len(text.split()), 24_000, self.pitch_of(text))
+            return web.Response(body=pcm, content_type="audio/pcm")
         words = self.words or call.body["transcript"].split()
         pcm = _tone(len(words), call.body["output_format"]["sample_rate"])
         pieces = [pcm[start : start + PIECE_BYTES] for start in range(0, len(pcm), PIECE_BYTES)]
@@ -71,6 +75,6 @@ def events(*items: object) -> web.Response:
     return web.Response(text=body, content_type="text/event-stream")
 
 
-def _tone(words: int, rate: int) -> bytes:
-    tone = 16_000 * np.sin(2 * np.pi * PITCH_HZ * np.arange(int(words * WORD_S * rate)) / rate)
+def _tone(words: int, rate: int, hertz: int = PITCH_HZ) -> bytes:
+    tone = 16_000 * np.sin(2 * np.pi * hertz * np.arange(int(words * WORD_S * rate)) / rate)
     return np.pad(tone, int(LEAD_S * rate)).astype("<i2").tobytes()

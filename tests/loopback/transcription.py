@@ -4,7 +4,7 @@ import asyncio
 import io
 import json
 import wave
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -28,6 +28,7 @@ class TranscriptionServer:
 
     def __init__(self, *texts: str) -> None:
         self.texts = list(texts)
+        self.script: Callable[[], str] = self._next_text
         self.uploads: list[Upload] = []
         self.status = 200  # any other is a refusal that quotes the key
         self.delay_s = 0.0
@@ -68,7 +69,7 @@ class TranscriptionServer:
             )
         if (refusal := await self._admit(request)) is not None:
             return refusal
-        return web.json_response({"text": self._next_text()})
+        return web.json_response({"text": self.script()})
 
     async def _listen(self, request: web.Request) -> web.StreamResponse:
         self.uploads.append(upload := Upload(request.headers, request.query))
@@ -87,7 +88,7 @@ class TranscriptionServer:
                 elif json.loads(message.data)["type"] == "Finalize":
                     end_s = len(upload.pcm) / 2 / int(request.query["sample_rate"])
                     await socket.send_json(_results("a first guess", start_s, end_s, is_final=False))
-                    await socket.send_json(_results(self._next_text(), start_s, end_s, self.finalizes))
+                    await socket.send_json(_results(self.script(), start_s, end_s, self.finalizes))
                     start_s = end_s
         finally:
             upload.ended = True

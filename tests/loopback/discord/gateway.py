@@ -41,6 +41,7 @@ class Gateway:
         self.on_voice_state: Callable[[Json], None] = lambda _: None
         self.socket: web.WebSocketResponse | None = None
         self._outgoing: asyncio.Queue[Json] | None = None
+        self._request: web.Request | None = None
 
     def dispatch(self, event: str, data: Json) -> None:
         if self.session:
@@ -67,7 +68,13 @@ class Gateway:
         if not resumable:
             self.session = None
 
+    def cut(self) -> None:
+        """Drop the connection without a word."""
+        if self._request and self._request.transport:
+            self._request.transport.abort()
+
     async def serve(self, request: web.Request) -> web.WebSocketResponse:
+        self._request = request
         self.socket = socket = web.WebSocketResponse()
         await socket.prepare(request)
         outgoing = asyncio.Queue[Json]()
