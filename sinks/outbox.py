@@ -131,7 +131,7 @@ class TextOutbox:
         except DeliveryError:
             self._history.record(Deleted(turn.channel.id, frozenset({nonce})))
             raise
-        await self._try(turn, "confirming a message", lambda: self._history.confirm(turn, nonce, message_id))
+        self._history.confirm(turn, nonce, message_id)
         return message_id
 
     async def _try(self, turn: Turn, doing: str, effect: Callable[[], Awaitable[None]]) -> None:

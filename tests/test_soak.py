@@ -6,7 +6,4 @@ from tests.soak import soak
 async def test_nothing_is_lost_doubled_or_leaked_in_a_storm_of_faults(tmp_path):
     findings = await soak(tmp_path, seconds=12, seed=0)
 
-    failures = findings.failures
-    for lost_to_a_full_disk in ("Answered messages not in history", "Heard clauses not in history"):
-        failures.pop(lost_to_a_full_disk, None)
-    assert failures == {}
+    assert findings.failures == {}

@@ -87,9 +87,10 @@ class HistoryStore:
         """Write down, or extend, as much of a spoken reply as was heard."""
         self._database.post(lambda db: _write_reply(db, turn, line_id, heard, None), "storing speech")
 
-    async def confirm(self, turn: Turn, nonce: str, message_id: str) -> None:
+    def confirm(self, turn: Turn, nonce: str, message_id: str) -> None:
         update = "UPDATE OR REPLACE lines SET id = ?, confirmed = 1 WHERE channel = ? AND id = ?"
-        await self._database.run(lambda db: db.execute(update, (message_id, turn.channel.id, nonce)).rowcount)
+        values = (message_id, turn.channel.id, nonce)
+        self._database.post(lambda db: db.execute(update, values).rowcount, "confirming a message")
 
     async def revise(self, turn: Turn, message_id: str, text: str, *, confirmed: bool) -> None:
         """Change a chunk's text, unless the chunk has been deleted."""
