@@ -1,7 +1,5 @@
 """The settings in force now. Asking costs a few `stat` calls, so an edit applies to the very next message."""
 
-from functools import lru_cache
-
 from flows.config.files import Watched, files_in, read_toml
 from flows.config.home import Home
 from flows.config.models import ChannelFile, CharacterFile, InForce, layered
@@ -15,10 +13,6 @@ class Config:
         """Read every file once, and raise SettingsError for the first that is wrong."""
         self.home = home
         self.overrides: dict[str, ChannelFile] = {}  # a last layer, for as long as a call lasts
-        self._character_file, self._channel_file = (
-            home.character_file,
-            lru_cache(_MAX_LAYERED)(home.channel_file),
-        )
         self._defaults = CharacterFile()
         self._character = Watched(lambda path: read_toml(path, CharacterFile), strict=True)
         self._channels = Watched(lambda path: read_toml(path, ChannelFile), strict=True)
@@ -31,7 +25,7 @@ class Config:
 
     @property
     def settings(self) -> CharacterFile:
-        return self._character.get(self._character_file) or self._defaults
+        return self._character.get(self.home.character_file) or self._defaults
 
     @property
     def name(self) -> str:
@@ -57,5 +51,5 @@ class Config:
         return self.has_file(channel) and not self.in_force(channel).dismissed
 
     def _layers(self, channel: Channel) -> list[ChannelFile]:
-        paths = (self._channel_file(each) for each in (channel.parent_id, channel.id) if each)
+        paths = (self.home.channel_file(each) for each in (channel.parent_id, channel.id) if each)
         return [layer for layer in (*map(self._channels.get, paths), self.overrides.get(channel.id)) if layer]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +17,7 @@ from operators.errors import FamiliarError, SettingsError
 STARTER_ID = "wren"
 _ID = re.compile(r"\w[\w .-]{0,63}")
 _DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)  # no file on Windows can have these names
+_join = lru_cache(4096)(Path.joinpath)  # making a path costs more than the `stat` that follows
 
 log = logging.getLogger("familiar")
 
@@ -70,17 +71,17 @@ class Home:
 
     @property
     def character_file(self) -> Path:
-        return self._as_saved(self.path / "character.toml")
+        return self._as_saved(self.path, "character.toml")
 
-    @property
+    @cached_property
     def channels(self) -> Path:
         return self.path / "channels"
 
-    @property
+    @cached_property
     def persona(self) -> Path:
         return self.path / "memory" / "self"
 
-    @property
+    @cached_property
     def lore(self) -> Path:
         return self.path / "lore"
 
@@ -94,11 +95,11 @@ class Home:
         return self.path / "familiar.db"
 
     def channel_file(self, channel_id: str) -> Path:
-        return self._as_saved(self.channels / f"{channel_id}.toml")
+        return self._as_saved(self.channels, f"{channel_id}.toml")
 
-    def _as_saved(self, path: Path) -> Path:
-        saved = self._capitalised.get(path.name)
-        return saved if saved and saved.exists() else path
+    def _as_saved(self, folder: Path, name: str) -> Path:
+        saved = self._capitalised.get(name)
+        return saved if saved and saved.exists() else _join(folder, name)
 
     @cached_property
     def _capitalised(self) -> dict[str, Path]:
