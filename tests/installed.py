@@ -47,8 +47,8 @@ async def test_it_runs_on_discord_and_serves_its_dashboard(offline, familiar):
         assert await offline.ask(channel) == "Hello."
         assert "raven" in prompt(offline.replies[0])
 
-        await process.logged("Dashboard: ")
-        page = await browser.get(re.search(r"Dashboard: (\S+)", process.stderr)[1])
+        await process.logged("/?token=")
+        page = await browser.get(re.search(r"http\S+/\?token=\S+", process.stderr)[0])
         assets = re.findall(r'"(/static/[^"]+)"', page.text)
         assert {(await browser.get(page.url.join(each))).status_code for each in assets} == {200}
         assert await process.stop() == 0
