@@ -51,6 +51,8 @@ async def test_a_backup_follows_links_and_a_refused_or_failed_one_changes_nothin
     familiar = offline.familiar
     (vault := familiar.root / "vault").mkdir()
     (vault / "book.toml").write_text("scan_depth = 1")
+    (vault / "twitch-emotes.json").write_text('{"entries": []}')
+    (vault / ".env").write_text("hunter2")
     (vault / "loop").symlink_to(familiar.folder)
     (familiar.folder / "lore").symlink_to(vault)
     (shelf := familiar.root / "shelf").mkdir()
@@ -59,6 +61,7 @@ async def test_a_backup_follows_links_and_a_refused_or_failed_one_changes_nothin
         assert [name for name in archive.namelist() if "lore" in name] == [
             "aria/lore/",
             "aria/lore/book.toml",
+            "aria/lore/twitch-emotes.json",
         ]
     before = (shelf / "a.zip").read_bytes()
 

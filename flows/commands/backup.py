@@ -17,8 +17,8 @@ from flows.config.home import Home
 from operators.errors import FamiliarError
 from sinks.store.snapshot import snapshot
 
-_SECRETS = (".env", ".env.*", "twitch-*.json", "overlay.token")
-_LIVE = ("familiar.db", "familiar.db-*", "*.lock", ".*.new", "__pycache__")
+_SKIPPED_ANYWHERE = (".env", ".env.*", ".*.new", "__pycache__")
+_SKIPPED_AT_TOP = ("twitch-*.json", "overlay.token", "familiar.db", "familiar.db-*", "*.lock")
 
 
 def backup(arguments: Namespace) -> None:
@@ -71,17 +71,17 @@ def _check_target(target: Path, home: Home) -> None:
 
 
 def _add(archive: ZipFile, folder: Path, name: str) -> None:
-    for path in _walk(folder):
+    for path in _walk(folder, _SKIPPED_AT_TOP):
         inner = os.fsencode(path.relative_to(folder)).decode(errors="replace")
         with suppress(FileNotFoundError):  # deleted meanwhile
             archive.write(path, f"{name}/{inner}")
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path, skipped: tuple[str, ...] = ()) -> Iterator[Path]:
     """Links are followed, except those that lead back up."""
     yield folder
     for path in sorted(folder.iterdir()):
-        if any(map(path.match, (*_SECRETS, *_LIVE))):
+        if any(map(path.match, (*_SKIPPED_ANYWHERE, *skipped))):
             continue
         if path.is_file():
             yield path
