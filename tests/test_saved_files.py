@@ -11,6 +11,8 @@ from flows.config.home import Home, slug
 from flows.persona import Persona
 from operators.errors import FamiliarError, SettingsError
 from operators.messages import Channel
+from operators.turn.address import is_named
+from sources.cards.card import parse_card
 from sources.cards.containers import unpack
 
 HALL = Channel("1")
@@ -142,6 +144,15 @@ def test_a_history_in_another_form_is_explained(tmp_path, content, cause):
 def test_a_slip_in_a_card_is_named(text, cause):
     with pytest.raises(SettingsError, match=cause):
         unpack(text.encode())
+
+
+def test_a_name_whose_accents_are_separate_characters_is_the_same_name(tmp_path):
+    card = parse_card({"name": "Rene\u0301e", "nickname": "Zoe\u0308", "first_mes": "Hi"}, print)
+    assert is_named("Hello, Renée", (card.name,))
+    assert (slug(card.name), card.nickname) == ("renée", "Zoë")
+
+    environment = Environment(_env_file=None, familiar_home=tmp_path, familiar_id="rene\u0301e")
+    assert Home.find(environment).id == "renée"
 
 
 def test_names_that_windows_reserves_are_avoided(tmp_path):

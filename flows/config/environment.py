@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -49,6 +50,12 @@ class Environment(BaseSettings):
     @classmethod
     def _tidied(cls, value: object, about: ValidationInfo) -> object:
         return _tidy(str(about.field_name), value) if isinstance(value, str) else value
+
+    @field_validator("familiar_id")
+    @classmethod
+    def _composed(cls, value: str | None) -> str | None:
+        """A folder's name that is copied on macOS has its accents as separate characters."""
+        return value and unicodedata.normalize("NFC", value)
 
     def require_discord_token(self) -> str:
         if self.discord_token is None:

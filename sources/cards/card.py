@@ -1,5 +1,6 @@
 """Read a character card of any version."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -72,7 +73,7 @@ def parse_card(document: Mapping[str, Any], warn: Warn) -> Card:
             f"it has more than {MAX_TEXT_BYTES:,} bytes of text or {MAX_GREETINGS:,} greetings."
         )
     book = parse_book(table(fields.get("character_book")), warn)
-    name, nickname = (" ".join(each.split())[:MAX_NAME_LENGTH].strip() for each in (card.name, card.nickname))
+    name, nickname = _as_typed(card.name), _as_typed(card.nickname)
     if not name:
         warn("its name is blank. Set `name` in character.toml")
     if card.depth_note.strip() and card.depth:
@@ -87,6 +88,11 @@ def parse_card(document: Mapping[str, Any], warn: Warn) -> Card:
         )
     warn_of_macros("\n".join(getattr(card, field) for field in (*_TEXTS, "depth_note")), warn)
     return card.model_copy(update={"name": name or nickname, "nickname": nickname, "book": book})
+
+
+def _as_typed(name: str) -> str:
+    """On one line, with each accent joined to its letter, as it is in a message."""
+    return " ".join(unicodedata.normalize("NFC", name).split())[:MAX_NAME_LENGTH].strip()
 
 
 def _require_card(fields: Mapping[str, Any]) -> None:
