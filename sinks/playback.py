@@ -126,9 +126,7 @@ class _Reply:
             while self._uncaptioned and self._uncaptioned[0][0] < self._furthest:
                 self._turn.report(Speaking(text=self._uncaptioned.popleft()[1]))
             clauses = bisect_right(self._clause_ends, self._furthest)
-            self._note_heard(
-                record=clauses > self._clauses_recorded
-            )  # so that a crash loses a clause at most
+            self._note_heard(record=clauses > self._clauses_recorded)  # a crash loses a clause at most
             self._clauses_recorded = clauses
             self._moved.set()
 

@@ -11,7 +11,6 @@ from flows.media import Medium, Voice
 from flows.stages import Services
 from flows.twitch.media import OnAir, StreamChat
 from operators.bridge import from_call
-from operators.desk import Command
 from operators.events import Event, Forgotten, Trouble
 from operators.messages import Channel, Input
 from operators.twitch.events import ChatLine, StreamEvent
@@ -38,9 +37,9 @@ class CoHost:
         def channel() -> Channel:
             return Channel(config.on_air) if config.on_air and is_in_call(config.on_air) else TWITCH
 
-        self.picker = Picker(lambda: config.settings.twitch, lambda: config.names(TWITCH), channel, now)
+        self._picker = Picker(lambda: config.settings.twitch, lambda: config.names(TWITCH), channel, now)
         platform = self._platform = TwitchPlatform(chat)
-        self._chat = StreamChat(outbox.to(platform), self.picker, platform.wait_s)
+        self._chat = StreamChat(outbox.to(platform), self._picker, platform.wait_s)
 
     def medium(self, channel: Channel, otherwise: Medium) -> Medium:
         if channel == TWITCH:
@@ -55,19 +54,13 @@ class CoHost:
         events: Observable[Event],
         enter: Callable[[Input], None],
     ) -> None:
-        life.subscribe(self.picker.inputs.do_action(enter))
-        life.subscribe(self.picker.banned.flat_map(self._forget))
-        life.subscribe(self.picker.overdue.concat_map(self._thank))
-        life.subscribe(self._services.desk.commands.do_action(self._obey))
-        life.subscribe(events.do_action(self.picker.notice))
-        life.subscribe(stream.do_action(self.picker.take))
-        life.subscribe(rx.interval(PICK_EVERY_S).do_action(lambda _: self.picker.pick()))
-
-    def _obey(self, command: Command) -> None:
-        if command.action in ("mute", "unmute"):
-            self.picker.muted = command.action == "mute"
-        if command.action in ("mute", "skip"):
-            self.picker.skip()
+        life.subscribe(self._picker.inputs.do_action(enter))
+        life.subscribe(self._picker.banned.flat_map(self._forget))
+        life.subscribe(self._picker.overdue.concat_map(self._thank))
+        life.subscribe(self._services.desk.commands.do_action(lambda each: self._picker.obey(each.action)))
+        life.subscribe(events.do_action(self._picker.notice))
+        life.subscribe(stream.do_action(self._picker.take))
+        life.subscribe(rx.interval(PICK_EVERY_S).do_action(lambda _: self._picker.pick()))
 
     def _forget(self, author_id: str) -> Observable[object]:
         self._services.report(Forgotten(person_id=author_id))

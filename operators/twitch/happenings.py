@@ -28,9 +28,9 @@ def describe(happening: Happening, who: str) -> str:
     return f"{told} They wrote: {_quoted(happening.text)}" if happening.text else told
 
 
-def several(names: Sequence[str], count: int) -> str:
-    named = names[:NAMED_FOLLOWERS]
-    return ", ".join(named) + (f" and {count - len(named)} more" if count > len(named) else "")
+def several(names: Sequence[str]) -> str:
+    named, rest = names[:NAMED_FOLLOWERS], names[NAMED_FOLLOWERS:]
+    return ", ".join(named) + (f" and {len(rest)} more" if rest else "")
 
 
 def _quoted(text: str) -> str:

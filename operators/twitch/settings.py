@@ -12,6 +12,7 @@ _Login = Annotated[
     StringConstraints(pattern=r"^[a-z0-9_]{1,25}$"),
 ]
 _Term = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Snowflake = Annotated[str, BeforeValidator(str), StringConstraints(pattern=r"^\d+$")]
 KNOWN_BOTS = (
     "nightbot",
     "streamelements",
@@ -46,6 +47,4 @@ class TwitchSettings(Settings):
     ignore: tuple[_Login, ...] = KNOWN_BOTS
     blocked_terms: tuple[_Term, ...] = ()
     viewer_cooldown_s: float = Field(20, ge=0)
-    on_air: Annotated[str, BeforeValidator(str), StringConstraints(pattern=r"^\d+$")] | None = (
-        None  # a voice channel's id
-    )
+    on_air: _Snowflake | None = None  # a voice channel

@@ -68,9 +68,7 @@ class Link:
         patience_s = (self._session.keepalive_timeout_seconds or DEFAULT_KEEPALIVE_S) + SLACK_S
         while True:
             try:
-                async with asyncio.timeout(
-                    patience_s
-                ):  # around `receive`, so that pings do not count as life
+                async with asyncio.timeout(patience_s):  # aiohttp's own would count pings as life
                     message = await self._socket.receive()
             except (aiohttp.ClientError, OSError):
                 raise Outage("Twitch's event socket went silent.") from None

@@ -24,9 +24,7 @@ class Speaker:
         self._mention = re.compile(rf"(?<!\w)@{re.escape(account.login)}\b", re.IGNORECASE)
         self._sent = Recent(REMEMBERED_MESSAGES)
         self._sending = 0
-        self._held: deque[ChatMessage] = deque(
-            maxlen=MAX_HELD
-        )  # echoes, or the streamer's: a receipt will tell
+        self._held: deque[ChatMessage] = deque(maxlen=MAX_HELD)  # until a receipt tells which are echoes
         self._unconfirmed: deque[list[str]] = deque(maxlen=REMEMBERED_DOUBTS)  # words sent with no receipt
 
     async def say(self, text: str, reply_to: str | None) -> str:
