@@ -134,6 +134,19 @@ async def test_bots_commands_and_blocked_terms_never_reach_the_model(world):
     assert "grob" not in world.calls[0].text.lower()
 
 
+@scene("twitch.events = {chat = false, ad_start = false}")
+async def test_what_is_switched_off_is_not_picked_and_moderators_are_still_obeyed(world):
+    stream = Stream(world)
+    stream.chat("Mod", "Aria?", is_moderator=True)
+    for kind in ("ad_start", "ad_end"):
+        stream.happen(Happening(kind=kind))
+        await sleep(10)
+    stream.chat("Mod", "!familiar mute", is_moderator=True)
+    stream.cheer("Bob")
+    await sleep(30)
+    assert [text for _, text in await world.stored(TWITCH)] == ["The ad break is over.", "Hello."]
+
+
 @scene()
 async def test_a_viewer_waits_out_a_cooldown(world):
     stream = Stream(world)

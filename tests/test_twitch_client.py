@@ -117,19 +117,19 @@ async def test_a_removal_never_overtakes_a_message_that_waits_for_its_twin(rig):
         assert (chat.text, removed) == ("rude", Removed(author_id=author(ANN).id))
 
 
-async def test_switches_and_missing_scopes_turn_off_only_their_own_events(rig, caplog):
+async def test_switches_and_missing_scopes_drop_only_their_own_subscriptions(rig, caplog):
     server = rig.server
-    rig.configure("events = {chat = false, raid = false, ad_start = false}")
+    rig.configure("events = {raid = false, ad_start = false}")
     rig.sign_in("broadcaster", without="bits:read")
     server.moderators.add(BOB)
     async with rig.serving():
-        server.chat(ANN, "unheard")
         server.chat(BOB, "!mute")
         server.ad_break("0")
-        await until(lambda: rig.events[1:])
+        await until(lambda: rig.events[2:])
 
-        order, ad = await rig.heard()
-        assert (order.text, order.is_moderator, ad) == ("!mute", True, Happening(kind="ad_end"))
+        order, *ad = await rig.heard()
+        assert (order.text, order.is_moderator) == ("!mute", True)
+        assert ad == [Happening(kind="ad_start"), Happening(kind="ad_end")]  # one topic tells both
         assert not {"channel.raid", "channel.cheer"} & set(server.eventsub.requested)
         assert "bits:read" in caplog.text
 

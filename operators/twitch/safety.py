@@ -37,7 +37,7 @@ def is_blocked_name(name: str, terms: tuple[str, ...]) -> bool:
 def chat_line(reply: str, terms: tuple[str, ...], thanked: Sequence[str] = ()) -> str:
     """One plain line that names everyone to be thanked, and is no command and holds no link or blocked term."""
     text = _MARKUP.sub("", _MARKDOWN_LINK.sub(r"\1", reply[: 4 * MAX_LINE]))
-    sentences = split(" ".join(without_links(text).split()), 0, MAX_LINE)
+    sentences = split(" ".join(_LINK.sub("", text).split()), 0, MAX_LINE)
     for count in range(len(sentences), -1, -1):
         line = _COMMAND_START.sub("", " ".join(sentences[:count]))
         if is_blocked(line, terms):
@@ -47,7 +47,3 @@ def chat_line(reply: str, terms: tuple[str, ...], thanked: Sequence[str] = ()) -
         if len(line) <= MAX_LINE:
             return line
     return ""
-
-
-def without_links(text: str) -> str:
-    return _LINK.sub("", text)

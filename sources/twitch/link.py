@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 import aiohttp
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sources.twitch.wire import Outage, Wire
 
@@ -38,6 +38,8 @@ class _Payload(BaseModel):
 
 
 class Frame(BaseModel):
+    model_config = ConfigDict(cache_strings="keys")  # or the parser keeps thousands of ids and chat lines
+
     metadata: _Metadata
     payload: _Payload
 

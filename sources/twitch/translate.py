@@ -36,7 +36,7 @@ class Translator:
     ) -> None:
         self.speaker = Speaker(chatter, channel_id, self._chat)
         self._channel_id, self._settings, self._emit, self._scheduler = channel_id, settings, emit, scheduler
-        self._twins = Twins(self._tell, scheduler)
+        self._twins = Twins(emit, scheduler)
         self._ad_timer = SerialDisposable()
 
     def notify(self, topic: str, event: Mapping[str, Any]) -> None:
@@ -65,7 +65,7 @@ class Translator:
             case _, "ad_start":
                 self._ad(AdBreak.model_validate(event).duration_seconds)
             case _, "online" | "offline" as kind:
-                self._tell(Happening(kind=kind))
+                self._emit(Happening(kind=kind))
             case _, kind if kind:
                 self._deed(kind, Deed.model_validate(event))
 
@@ -85,7 +85,7 @@ class Translator:
         elif reward_id and settings.events.redemption and settings.redemptions:
             self._twins.offer(("redemption", chat.author.id, reward_id), chat, CHAT_WAIT_S)
         else:
-            self._tell(chat)
+            self._emit(chat)
 
     def _deed(self, kind: Kind, deed: Deed) -> None:
         author, text = deed.author, deed.text or ""
@@ -103,22 +103,13 @@ class Translator:
             case "redemption" if text:
                 self._twins.offer((kind, who, deed.reward_id), happening, DEED_WAIT_S)
             case _:
-                self._tell(happening)
+                self._emit(happening)
 
     def _is_chosen(self, title: str) -> bool:
         return title.strip().casefold() in map(str.casefold, self._settings().redemptions)
 
     def _ad(self, duration_s: int) -> None:
         """Twitch never says that a break is over."""
-        self._tell(Happening(kind="ad_start", amount=duration_s))
+        self._emit(Happening(kind="ad_start", amount=duration_s))
         end = Happening(kind="ad_end", amount=duration_s)
-        self._ad_timer.disposable = self._scheduler.schedule_relative(duration_s, lambda *_: self._tell(end))
-
-    def _tell(self, event: Chat | Happening) -> None:
-        switches = self._settings().events
-        if (
-            (switches.chat or event.is_moderator)
-            if isinstance(event, Chat)
-            else getattr(switches, event.kind)
-        ):
-            self._emit(event)
+        self._ad_timer.disposable = self._scheduler.schedule_relative(duration_s, lambda *_: self._emit(end))
