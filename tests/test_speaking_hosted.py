@@ -6,8 +6,8 @@ from aiohttp import web
 
 from operators.errors import ModelError, SettingsError
 from operators.voice.speech import SPEECH_RATE
+from sources.voice.service import SYNTHESISER
 from sources.voice.speaking.load import load_synthesiser
-from sources.voice.speaking.service import MAX_BYTES
 from sources.voice.speaking.settings import SpeakingSettings
 from tests.loopback.speech import PITCH_HZ, WORD_S, SpeechServer, events
 from tests.loopback.waiting import until
@@ -78,7 +78,7 @@ async def test_cartesias_times_are_matched_to_the_written_words(server):
         ("openai", lambda: web.Response(status=401, text=f"Bad key {KEY}"), "401.*synthesiser_key_env"),
         ("openai", lambda: web.Response(status=307, headers={"Location": "/v1/audio/speech"}), "307"),
         ("openai", lambda: web.json_response({"error": "no"}), "no raw PCM"),
-        ("openai", lambda: web.Response(body=bytes(MAX_BYTES + 2)), "MiB"),
+        ("openai", lambda: web.Response(body=bytes(SYNTHESISER.max_answer_bytes + 2)), "MiB"),
         ("cartesia", lambda: events({"type": "error", "message": f"No credit on {KEY}"}), "No credit"),
         ("cartesia", lambda: events({"type": "chunk", "data": "AAAA"}), "before the clause's end"),
         ("cartesia", lambda: events([KEY]), "makes no sense"),

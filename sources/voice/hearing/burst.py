@@ -19,9 +19,7 @@ VOICED_EVERY = 3  # frames
 MIN_WORD_FRAMES = 3  # anything shorter is a click
 LONG_S = 22  # from here on, any pause ends a burst
 MAX_S = 28  # Whisper takes 30
-HEAD_START_S = (
-    0.55  # a text that breaks off is told this long before its burst ends, for a reply to be prepared
-)
+HEAD_START_S = 0.55  # a text that breaks off is told so long before its burst ends, to prepare a reply
 
 
 @dataclass(frozen=True, slots=True)

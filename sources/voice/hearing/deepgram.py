@@ -7,6 +7,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TypeAlias
 
 import aiohttp
 
@@ -14,32 +15,48 @@ from operators.bridge import LoopScheduler
 from operators.errors import ModelError
 from operators.voice.hearing import HEARING_RATE
 from operators.voice.transcriber import Dictation, Reading
-from sources.voice.hearing.service import MAX_ANSWER_BYTES, Service
-from sources.voice.vendor import Vendor
+from sources.voice.service import TRANSCRIBER, Service, Vendor
 
-DEEPGRAM = Vendor("https://api.deepgram.com/v1", "nova-3", "DEEPGRAM_API_KEY")
+DEEPGRAM = Vendor(TRANSCRIBER, "https://api.deepgram.com/v1", "nova-3", "DEEPGRAM_API_KEY")
 FINALIZE = '{"type": "Finalize"}'
 FINALIZE_S = 0.8  # its answer is not guaranteed; after this long, the interim words stand
 SLACK_S = 0.1  # final words that reach this near the audio's end cover it
 MAX_CHARS = 4000
 
+_Query: TypeAlias = list[tuple[str, str]]
+
 
 class Deepgram:
-    def __init__(self, service: Service, scheduler: LoopScheduler) -> None:
+    def __init__(self, service: Service, language: str, scheduler: LoopScheduler) -> None:
         self._service = service
+        self._language = language
         self._scheduler = scheduler
         self._client = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=service.timeout_s))
 
     def dictation(self, names: Sequence[str]) -> Dictation:
-        return _Stream(self._service, self._client, self._scheduler, names)
+        return _Stream(self._service, self._client, self._scheduler, self._query(names))
 
     async def aclose(self) -> None:
         await self._client.close()
 
+    def _query(self, names: Sequence[str]) -> _Query:
+        model = self._service.endpoint.model
+        fixed = {
+            "model": model,
+            "language": self._language,
+            "encoding": "linear16",
+            "sample_rate": str(HEARING_RATE),
+            "channels": "1",
+            "punctuate": "true",
+            "interim_results": "true",
+        }
+        hint = "keyterm" if model.startswith("nova-3") else "keywords"
+        return [*fixed.items(), *((hint, name) for name in names)]
+
 
 class _Stream:
     def __init__(
-        self, service: Service, client: aiohttp.ClientSession, scheduler: LoopScheduler, names: Sequence[str]
+        self, service: Service, client: aiohttp.ClientSession, scheduler: LoopScheduler, query: _Query
     ) -> None:
         self._service = service
         self._scheduler = scheduler
@@ -48,7 +65,7 @@ class _Stream:
         self._final = self._interim = ""
         self._fault: ModelError | None = None
         self._dialled, self._news = asyncio.Event(), asyncio.Event()
-        self._task = scheduler.spawn(self._run(client, names))
+        self._task = scheduler.spawn(self._run(client, query))
 
     def add(self, pcm: bytes) -> None:
         self._added_s += len(pcm) / 2 / HEARING_RATE
@@ -70,9 +87,9 @@ class _Stream:
     def close(self) -> None:
         self._task.cancel()
 
-    async def _run(self, client: aiohttp.ClientSession, names: Sequence[str]) -> None:
+    async def _run(self, client: aiohttp.ClientSession, query: _Query) -> None:
         try:
-            self._fault = await self._converse(client, names)
+            self._fault = await self._converse(client, query)
         except aiohttp.WSServerHandshakeError as error:
             self._fault = self._service.refusal(
                 error.status, error.headers.get("dg-error", "") if error.headers else error.message
@@ -83,24 +100,14 @@ class _Stream:
             self._dialled.set()
             self._news.set()
 
-    async def _converse(self, client: aiohttp.ClientSession, names: Sequence[str]) -> ModelError:
+    async def _converse(self, client: aiohttp.ClientSession, query: _Query) -> ModelError:
         """Runs until cancelled, or returns why the server hung up."""
         endpoint = self._service.endpoint
-        query = {
-            "model": endpoint.model,
-            "language": self._service.language,
-            "encoding": "linear16",
-            "sample_rate": str(HEARING_RATE),
-            "channels": "1",
-            "punctuate": "true",
-            "interim_results": "true",
-        }
-        hint = "keyterm" if endpoint.model.startswith("nova-3") else "keywords"
         async with client.ws_connect(
             f"{endpoint.base_url}/listen",
-            params=[*query.items(), *((hint, name) for name in names)],
+            params=query,
             headers={"Authorization": f"Token {endpoint.api_key}"} if endpoint.api_key else endpoint.headers,
-            max_msg_size=MAX_ANSWER_BYTES,
+            max_msg_size=TRANSCRIBER.max_answer_bytes,
             timeout=aiohttp.ClientWSTimeout(ws_close=FINALIZE_S),
         ) as socket:
             self._dialled.set()

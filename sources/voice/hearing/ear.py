@@ -14,11 +14,11 @@ from operators.messages import Author
 from operators.voice.hearing import Heard
 from operators.voice.transcriber import Dictation, Transcriber
 from sources.llm.connections import Connections
+from sources.llm.slots import Slot
 from sources.voice.hearing.burst import Surroundings
 from sources.voice.hearing.deepgram import DEEPGRAM, Deepgram
 from sources.voice.hearing.listener import Listener
 from sources.voice.hearing.openai import OPENAI, OpenAiTranscriber
-from sources.voice.hearing.service import Service
 from sources.voice.hearing.settings import HearingSettings
 from sources.voice.hearing.silero import VoiceDetector, load_silero
 from sources.voice.hearing.weights import whisper_folder
@@ -113,10 +113,17 @@ class Hearing:
 async def _transcriber(
     settings: HearingSettings, secret: Callable[[str], str | None], scheduler: LoopScheduler
 ) -> Transcriber:
+    given = Slot(
+        model=settings.transcriber_model,
+        base_url=settings.transcriber_url,
+        api_key_env=settings.transcriber_key_env,
+    )
     if settings.transcriber == "openai":
-        return OpenAiTranscriber(Service.of(OPENAI, settings, secret), await asyncio.to_thread(Connections))
+        service = OPENAI.service(given, settings.transcriber_timeout_s, secret)
+        return OpenAiTranscriber(service, await asyncio.to_thread(Connections), settings.language)
     if settings.transcriber == "deepgram":
-        return Deepgram(Service.of(DEEPGRAM, settings, secret), scheduler)
+        service = DEEPGRAM.service(given, settings.transcriber_timeout_s, secret)
+        return Deepgram(service, settings.language, scheduler)
     folder = await whisper_folder(settings.transcriber_model or "base")
 
     def load() -> Transcriber:

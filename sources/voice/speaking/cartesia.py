@@ -1,20 +1,21 @@
 """Speech from Cartesia, over its event stream, which has word times."""
 
 import asyncio
+import json
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Base64Bytes, BaseModel, FiniteFloat
 
 from operators.voice.speech import SPEECH_RATE, Speech
+from sources.llm.connections import Connections
 from sources.llm.sse import EventParser
+from sources.voice.service import SYNTHESISER, Service, Vendor
 from sources.voice.speaking.alignment import word_ends
 from sources.voice.speaking.audio import from_pcm, to_speech
-from sources.voice.speaking.service import Service
-from sources.voice.vendor import Vendor
 
-CARTESIA = Vendor("https://api.cartesia.ai", "sonic-3.5", "CARTESIA_API_KEY")
-VERSION = "2026-08-14"
+CARTESIA = Vendor(SYNTHESISER, "https://api.cartesia.ai", "sonic-3.5", "CARTESIA_API_KEY")
+_HEADERS = {"Content-Type": "application/json", "Cartesia-Version": "2026-08-14"}
 
 
 class _Times(BaseModel):
@@ -32,6 +33,7 @@ class _Event(BaseModel):
 @dataclass(frozen=True, slots=True)
 class Cartesia:
     service: Service
+    connections: Connections
     voice: str
     speed: float
     language: str
@@ -46,18 +48,22 @@ class Cartesia:
             "add_timestamps": True,
             **({"generation_config": {"speed": self.speed}} if self.speed != 1 else {}),
         }
-        _, stream = await self.service.post("/tts/sse", request, {"Cartesia-Version": VERSION})
+        _, stream = await self.service.post(
+            self.connections, "/tts/sse", _HEADERS, json.dumps(request).encode()
+        )
         try:
             return await asyncio.to_thread(self._read, text, stream)
         except ValueError:
-            raise self.service.fault("sent an event that makes no sense", "synthesiser_url") from None
+            raise self.service.fault("sent an event that makes no sense") from None
 
     def _read(self, text: str, stream: bytes) -> Speech:
         events = []
         for data in EventParser().feed(stream):
             events.append(_Event.model_validate_json(data))
             if events[-1].type == "error":
-                raise self.service.fault(f"failed ({self.service.endpoint.quote(data)})")
+                raise self.service.fault(
+                    f"failed ({self.service.endpoint.quote(data)})", SYNTHESISER.request_keys
+                )
         pcm = b"".join(event.data or b"" for event in events)
         if not pcm or events[-1].type != "done":
             raise self.service.fault("ended its stream before the clause's end")

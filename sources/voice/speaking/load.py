@@ -11,9 +11,9 @@ from pathlib import Path
 from operators.errors import ModelError, SettingsError
 from operators.voice.speech import Synthesiser
 from sources.llm.connections import Connections
+from sources.llm.slots import Slot
 from sources.voice.speaking.cartesia import CARTESIA, Cartesia
 from sources.voice.speaking.openai import OPENAI, OpenAiSpeech
-from sources.voice.speaking.service import Service, endpoint_of
 from sources.voice.speaking.settings import SpeakingSettings
 from sources.voice.speaking.voices import DEFAULT_VOICE, voice_files
 
@@ -34,13 +34,17 @@ async def load_synthesiser(
     is_cartesia = settings.synthesiser == "cartesia"
     if is_cartesia and not settings.voice:
         raise SettingsError("Cartesia has no default voice. Set voice in [voice] to the id of one.")
-    endpoint = endpoint_of(CARTESIA if is_cartesia else OPENAI, settings, secret)
+    given = Slot(
+        model=settings.synthesiser_model,
+        base_url=settings.synthesiser_url,
+        api_key_env=settings.synthesiser_key_env,
+    )
+    service = (CARTESIA if is_cartesia else OPENAI).service(given, settings.synthesiser_timeout_s, secret)
     async with aclosing(await asyncio.to_thread(Connections)) as connections:
-        service = Service(endpoint, connections, settings.synthesiser_timeout_s)
         if is_cartesia and settings.voice:
-            yield Cartesia(service, settings.voice, settings.speed, language)
+            yield Cartesia(service, connections, settings.voice, settings.speed, language)
         else:
-            yield OpenAiSpeech(service, settings.voice, settings.speed)
+            yield OpenAiSpeech(service, connections, settings.voice, settings.speed)
 
 
 async def _fetch(voice: str) -> tuple[Path, Path]:
