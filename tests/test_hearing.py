@@ -16,9 +16,9 @@ from operators.voice.hearing import Finished, Transcribed, Voiced
 from operators.voice.transcriber import Reading
 from sources.voice.hearing.ear import Hearing
 from sources.voice.hearing.settings import HearingSettings
-from sources.voice.hearing.silero import samples_of
 from sources.voice.hearing.weights import whisper_folder
 from sources.voice.hearing.whisper import Whisper
+from sources.voice.samples import samples_of
 from tests.loopback.transcription import TranscriptionServer
 from tests.loopback.waiting import until
 from tests.voices import spoken

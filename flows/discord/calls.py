@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from sources.discord.voice.call import Call
 
 NEEDED = ("view_channel", "connect", "speak", "send_messages")
+LISTENING = (
+    " is listening in this call, and remembers what is said, as text. It keeps no audio."
+    " Use `/memory optout` to be neither heard nor remembered, or `/voice leave`."
+)
 ON_AIR = (
     " **This call is on air:** it shares one conversation and memory with Twitch chat, so what is said here"
     " may be repeated there."
@@ -97,13 +101,8 @@ class Calls:
             call = Call(self._gateway, channel.id, self._familiar.life.scheduler)
             self._calls[channel.guild.id] = await stack.enter_async_context(call)
             stack.callback(self._calls.pop, channel.guild.id)
-            await _post(
-                channel,
-                f"{self._config.name} is listening in this call, and remembers what is said, as text. It keeps"
-                " no audio. Use `/memory optout` to be neither heard nor remembered, or `/voice leave`."
-                + ON_AIR
-                * (str(channel.id) == self._config.on_air),
-            )
+            is_on_air = str(channel.id) == self._config.on_air
+            await _post(channel, self._config.name + LISTENING + (ON_AIR if is_on_air else ""))
             self._gateway.survey(channel)
             room = await self._familiar.rooms.open(channel_from(channel), call.play, call.is_alone)
             stack.push_async_callback(room.close)

@@ -98,9 +98,8 @@ class _Rewinder:
         if turn and (moderates or any(message.author.id == caller for message in turn.messages)):
             self._enter(Hush(channel))
             begun = await self._scenes.reply(channel.id, turn.turn_id)
-            return turn.turn_id, _retold(
-                begun, channel, caller
-            ) if begun and begun.answered else turn.messages
+            messages = _retold(begun, channel, caller) if begun and begun.answered else turn.messages
+            return turn.turn_id, messages
         if not (reply := await self._scenes.reply(channel.id)):
             raise Refusal("There is no reply to take back in this scene.")
         if not moderates and caller not in reply.people:

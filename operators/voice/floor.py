@@ -141,8 +141,5 @@ def has_words(transcript: str, backchannels: tuple[str, ...] = ()) -> bool:
     rest = " ".join(
         word for word in _WORD.findall(_ASIDE.sub(" ", transcript.lower())) if not _SOUND.fullmatch(word)
     )
-    return bool(
-        regex.sub(
-            r"\b\L<phrases>\b", "", rest, phrases=[each.lower() for each in backchannels] or [" "]
-        ).strip()
-    )
+    phrases = [each.lower() for each in backchannels] or [" "]
+    return bool(regex.sub(r"\b\L<phrases>\b", "", rest, phrases=phrases).strip())

@@ -9,9 +9,9 @@ from typing import Any, Self
 from operators.errors import ModelError, SettingsError
 from operators.voice.hearing import HEARING_RATE
 from operators.voice.transcriber import Reading
-from sources.voice.hearing.runtime import stoppable_run
-from sources.voice.hearing.silero import samples_of
 from sources.voice.hearing.whisper import Hypothesis, Whisper
+from sources.voice.runtime import stoppable_run
+from sources.voice.samples import samples_of
 
 DRAFT_EVERY_BYTES = HEARING_RATE  # half a second
 

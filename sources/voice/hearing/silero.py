@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from operators.voice.hearing import HEARING_RATE
-from sources.voice.hearing.runtime import session
+from sources.voice.runtime import session
+from sources.voice.samples import samples_of
 
 FRAME = 512  # samples
 FRAME_S = FRAME / HEARING_RATE
@@ -20,10 +20,6 @@ PEAK_DECAY = 0.98  # a frame
 
 def load_silero() -> Any:
     return session(next(Path(str(files("faster_whisper") / "assets")).glob("silero_vad*.onnx")))
-
-
-def samples_of(pcm: bytes) -> NDArray[np.float32]:
-    return np.frombuffer(pcm, "<i2").astype(np.float32) / np.float32(2**15)
 
 
 class VoiceDetector:

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from operators.errors import SettingsError
 from operators.voice.hearing import HEARING_RATE
 from operators.voice.transcriber import Reading
-from sources.voice.hearing.runtime import session
+from sources.voice.runtime import session
 
 Floats: TypeAlias = NDArray[np.float32]
 

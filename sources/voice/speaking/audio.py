@@ -1,15 +1,12 @@
 """Makes any synthesiser's audio into Speech: one rate, no wait at the start, and a fitting pause at the end."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import regex
-from numpy.typing import NDArray
 
 from operators.voice.speech import SPEECH_RATE, Speech
-
-Samples: TypeAlias = NDArray[np.float32]  # mono, from -1 to 1
+from sources.voice.samples import Samples
 
 SILENCE = 0.015  # of the peak
 LEAD_S = 0.01  # kept around the sound, for soft consonants
@@ -47,10 +44,6 @@ def to_pcm(samples: Samples, rate: int, new_rate: int) -> bytes:
     if samples.size and rate != new_rate:
         samples = _resampled(samples, rate, new_rate)
     return np.rint(np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes()
-
-
-def from_pcm(pcm: bytes) -> Samples:
-    return np.asarray(np.frombuffer(pcm, "<i2", len(pcm) // 2) / 32768, np.float32)
 
 
 def _resampled(samples: Samples, rate: int, new_rate: int) -> Samples:

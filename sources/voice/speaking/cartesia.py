@@ -10,9 +10,10 @@ from pydantic import Base64Bytes, BaseModel, FiniteFloat
 from operators.voice.speech import SPEECH_RATE, Speech
 from sources.llm.connections import Connections
 from sources.llm.sse import EventParser
+from sources.voice.samples import samples_of
 from sources.voice.service import SYNTHESISER, Service, Vendor
 from sources.voice.speaking.alignment import word_ends
-from sources.voice.speaking.audio import from_pcm, to_speech
+from sources.voice.speaking.audio import to_speech
 
 CARTESIA = Vendor(SYNTHESISER, "https://api.cartesia.ai", "sonic-3.5", "CARTESIA_API_KEY")
 _HEADERS = {"Content-Type": "application/json", "Cartesia-Version": "2026-08-14"}
@@ -68,7 +69,7 @@ class Cartesia:
         if not pcm or events[-1].type != "done":
             raise self.service.fault("ended its stream before the clause's end")
         times = [event.word_timestamps for event in events if event.word_timestamps]
-        return to_speech(text, from_pcm(pcm), SPEECH_RATE, _word_ends_s(text, times))
+        return to_speech(text, samples_of(pcm), SPEECH_RATE, _word_ends_s(text, times))
 
 
 def _word_ends_s(text: str, times: list[_Times]) -> list[float] | None:

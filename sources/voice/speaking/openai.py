@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from operators.voice.speech import Speech
 from sources.llm.connections import Connections
+from sources.voice.samples import samples_of
 from sources.voice.service import SYNTHESISER, Service, Vendor
-from sources.voice.speaking.audio import from_pcm, to_speech
+from sources.voice.speaking.audio import to_speech
 
 OPENAI = Vendor(SYNTHESISER, "https://api.openai.com/v1", "gpt-4o-mini-tts", "OPENAI_API_KEY")
 DEFAULT_VOICE = "alloy"
@@ -39,4 +40,4 @@ class OpenAiSpeech:
         if not pcm or _OTHER_TYPE.search(kind) or pcm.startswith((b"RIFF", b"OggS", b"ID3")):
             raise self.service.fault("sent no raw PCM audio")
         rate = int(stated[1]) if (stated := _RATE.search(kind)) else DEFAULT_RATE
-        return await asyncio.to_thread(lambda: to_speech(text, from_pcm(pcm), rate))
+        return await asyncio.to_thread(lambda: to_speech(text, samples_of(pcm), rate))

@@ -7,23 +7,24 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import numpy as np
 import onnx
-import onnxruntime  # type: ignore[import-untyped]
 from piper import PiperConfig, PiperVoice
 from piper.patch_voice_with_alignment import add_alignment_output
 
 from operators.errors import ModelError
 from operators.voice.speech import Speech
+from sources.voice.runtime import session, stoppable_run
+from sources.voice.samples import Samples
 from sources.voice.speaking.alignment import word_ends
-from sources.voice.speaking.audio import Samples, to_speech
+from sources.voice.speaking.audio import to_speech
 
 PEAK = 0.8
 MAX_GAIN = 4
-_FATAL = 4  # a log level: stopping a run is no error
 
 
 class Piper:
@@ -31,7 +32,7 @@ class Piper:
         """Blocks while it loads. Without noise, a text always sounds the same."""
         voice = PiperConfig.from_dict(json.loads(config.read_bytes()))
         self.rate = voice.sample_rate
-        self._voice = PiperVoice(_session(model), voice)
+        self._voice = PiperVoice(session(_with_alignment(model)), voice)
         scales = [voice.noise_scale * noise, voice.length_scale / speed, voice.noise_w_scale * noise]
         self._inputs: dict[str, object] = {"scales": np.array(scales, np.float32)}
         if voice.num_speakers > 1:
@@ -39,8 +40,7 @@ class Piper:
         self._word_phonemes = lru_cache(maxsize=4096)(self._phonemes)
 
     async def synthesise(self, text: str) -> Speech:
-        run = onnxruntime.RunOptions()
-        run.log_severity_level = _FATAL
+        run = stoppable_run()
         try:
             return await asyncio.to_thread(self._speak, text, run)
         except Exception as error:  # the runtime's and the phonemisers' errors share no base
@@ -48,7 +48,7 @@ class Piper:
         finally:
             run.terminate = True  # frees the core at once if this call was cancelled
 
-    def render(self, text: str, run: onnxruntime.RunOptions | None = None) -> tuple[Samples, list[float]]:
+    def render(self, text: str, run: Any = None) -> tuple[Samples, list[float]]:
         """The untrimmed sound, at the voice's own rate, and when each word ends in it. Blocks."""
         phonemes = self._phonemes(text)
         if not phonemes:
@@ -63,7 +63,7 @@ class Piper:
         gain = PEAK / max(float(np.abs(sound).max()), PEAK / MAX_GAIN)
         return sound * gain, word_ends(words, phonemes, ends_s.tolist())
 
-    def _speak(self, text: str, run: onnxruntime.RunOptions) -> Speech:
+    def _speak(self, text: str, run: Any) -> Speech:
         samples, word_ends_s = self.render(text, run)
         return to_speech(text, samples, self.rate, word_ends_s)
 
@@ -73,11 +73,8 @@ class Piper:
         return [phoneme for phoneme in spaced if phoneme in self._voice.config.phoneme_id_map]
 
 
-def _session(path: Path) -> onnxruntime.InferenceSession:
+def _with_alignment(path: Path) -> bytes:
     model = onnx.load(path)
     with suppress(ValueError):  # it gives its phonemes' lengths already
         add_alignment_output(model)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1  # more are slower on a busy machine
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return bytes(model.SerializeToString())
