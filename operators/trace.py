@@ -129,8 +129,6 @@ class Tracer:
 
     def hear(self, change: Input) -> None:
         """If the turn is cancelled, the last input that could have done so is named as the cause."""
-        if change.channel_id != self.trace.channel_id:
-            return
         match change:
             case Message(answerable=True):
                 self._message_ids.add(change.id)

@@ -21,6 +21,7 @@ class Traces:
         self._store, self._scheduler = store, scheduler
         self._metrics = Metrics()
         self._running: dict[str, Tracer] = {}
+        self._latest: dict[str, str] = {}  # the running turn's id, by channel
         self._ended: dict[str, Tracer] = {}  # oldest first
         self._settling: dict[str, tuple[Trace, abc.DisposableBase]] = {}
         self._finished: Subject[Trace] = Subject()
@@ -53,13 +54,14 @@ class Traces:
         self._metrics.note(event)
         turn_id = event.turn_id
         if isinstance(event, Received):
-            for each in self._running.values():
-                each.hear(event.change)
+            if latest := self._running.get(self._latest.get(event.channel_id, "")):
+                latest.hear(event.change)
         match event:
             case Forgotten() | Revised():
                 self.drop_prompts()
             case Triggered():
                 self._running[turn_id] = Tracer(event, datetime.now(UTC), seconds(self._scheduler))
+                self._latest[event.channel_id] = turn_id
             case _ if tracer := self._running.get(turn_id) or self._ended.get(turn_id):
                 tracer.note(event, seconds(self._scheduler))
                 if isinstance(event, Ended):
@@ -79,6 +81,8 @@ class Traces:
 
     def _end(self, turn_id: str) -> None:
         tracer = self._ended[turn_id] = self._running.pop(turn_id)
+        if self._latest.get(tracer.trace.channel_id) == turn_id:
+            del self._latest[tracer.trace.channel_id]
         if len(self._ended) > IN_MEMORY:
             del self._ended[next(iter(self._ended))]
         timer = self._scheduler.schedule_relative(SETTLE_S, lambda *_: self._finish(turn_id))

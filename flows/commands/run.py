@@ -13,7 +13,7 @@ from flows.config.home import Home
 from flows.dashboard import Health, open_dashboard
 from flows.discord.bot import Bot
 from flows.familiar import Familiar
-from flows.life import Life, live, settle_heap
+from flows.life import Life, keep_heap_tidy, live
 from flows.twitch.client import Twitch, open_twitch
 from flows.twitch.cohost import CoHost
 from operators.errors import FamiliarError
@@ -47,7 +47,7 @@ def run(_: Namespace) -> None:
             life.background(_outliving(twitch.serve()) if bot else twitch.serve())
         if bot:
             await bot.go_online()
-        settle_heap()
+        life.background(keep_heap_tidy())
         await life.stopping.wait()
 
     asyncio.run(live(main))

@@ -1,7 +1,6 @@
 """Count once a message that a proxy deletes and posts again under a character's name."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import TypeAlias
@@ -9,7 +8,7 @@ from typing import TypeAlias
 import reactivex as rx
 from reactivex import Observable, abc
 
-from operators.bridge import Operator
+from operators.bridge import Operator, T
 from operators.events import Event, Landed, Triggered
 from operators.messages import Author, Deleted, Edited, Input, Message, Reposted
 from operators.room.admission import Post
@@ -26,7 +25,6 @@ class _Original:
     post: Post
     deleted: bool = False
     answered: bool = False
-    turn_ids: deque[str] = field(default_factory=lambda: deque(maxlen=2))  # the last that took it up
     reposts: list[Post] = field(default_factory=list)
 
     @property
@@ -50,38 +48,41 @@ class _Original:
 
 class _Proxies:
     def __init__(self) -> None:
-        self._recent: deque[_Original] = deque(maxlen=MAX_REMEMBERED)
+        self._recent: dict[str, _Original] = {}  # by id
+        self._taken_up: dict[str, list[_Original]] = {}  # by turn
 
     def take(self, event: Heard | Event) -> Iterator[Heard]:
         match event:
             case Post(via="webhook"):
                 yield self._match(event)
             case Post(Message(is_bot=False)):
-                self._recent.append(_Original(replace(event, message=replace(event.message, images=()))))
+                original = _Original(replace(event, message=replace(event.message, images=())))
+                _remember(self._recent, original.id, original)
                 yield event
             case Triggered():
-                ids = {message.id for message in event.messages}
-                for original in (each for each in self._recent if each.id in ids):
-                    original.turn_ids.append(event.turn_id)
+                _remember(self._taken_up, event.turn_id, self._find(each.id for each in event.messages))
             case Landed():
                 yield from self._settle(event.turn_id)
             case Event():
                 pass
             case Deleted():
-                originals = [each for each in self._recent if each.id in event.ids]
+                originals = self._find(event.ids)
                 for original in originals:
                     original.deleted = True
                 if left := event.ids - {each.id for each in originals if each.reposts}:
                     yield replace(event, ids=left)
             case Edited(message):
-                reposts = (repost.message for each in self._recent for repost in each.reposts)
+                reposts = (repost.message for each in self._recent.values() for repost in each.reposts)
                 known = next((each for each in reposts if each.id == message.id), message)
                 yield Edited(replace(message, author=known.author, is_bot=known.is_bot))
             case _:
                 yield event
 
+    def _find(self, ids: Iterable[str]) -> list[_Original]:
+        return [self._recent[each] for each in ids if each in self._recent]
+
     def _match(self, copy: Post) -> Post:
-        candidates = [each for each in self._recent if each.may_be(copy)]
+        candidates = [each for each in self._recent.values() if each.may_be(copy)]
         if not candidates:
             return copy
         original = min(
@@ -102,13 +103,19 @@ class _Proxies:
         return replace(original.reposts[-1], message=message)
 
     def _settle(self, turn_id: str) -> Iterator[Heard]:
-        for original in [each for each in self._recent if turn_id in each.turn_ids and not each.answered]:
+        for original in [each for each in self._taken_up.pop(turn_id, ()) if not each.answered]:
             original.answered = True
             for repost in (
                 each for each in original.reposts if not each.replaces
             ):  # the answer was on its way
                 yield Deleted(repost.message.channel_id, frozenset({repost.message.id}))
                 yield replace(repost, message=replace(repost.message, answerable=False))
+
+
+def _remember(latest: dict[str, T], key: str, value: T) -> None:
+    latest[key] = value
+    if len(latest) > MAX_REMEMBERED:
+        del latest[next(iter(latest))]
 
 
 def unproxy(reports: Observable[Event]) -> Operator[Heard, Heard]:
@@ -124,7 +131,8 @@ def unproxy(reports: Observable[Event]) -> Operator[Heard, Heard]:
                 for each in proxies.take(event):
                     observer.on_next(each)
 
-            merged: Observable[Heard | Event] = rx.merge(events, reports)
+            turns = reports.filter(lambda event: isinstance(event, Triggered | Landed))
+            merged: Observable[Heard | Event] = rx.merge(events, turns)
             return merged.subscribe(take, observer.on_error, observer.on_completed, scheduler=scheduler)
 
         return Observable(subscribe)

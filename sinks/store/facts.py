@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from operators.memory.learn import Fact
 from operators.memory.recall import Hit
@@ -21,6 +22,11 @@ _CURRENT = """
     ORDER BY time_us DESC, id DESC LIMIT :limit
 """
 _LINE = "channel = ? AND id = ?"
+
+
+@lru_cache(maxsize=16)
+def _as_json(audience: frozenset[str]) -> str:
+    return json.dumps(list(audience))
 
 
 class FactStore:
@@ -85,7 +91,7 @@ class FactStore:
         return await self._database.run(write)
 
     async def _current(self, about: str, audience: Collection[str], who: str, limit: int) -> list[Hit]:
-        values = {"audience": json.dumps(list(audience)), "who": who, "limit": limit}
+        values = {"audience": _as_json(frozenset(audience)), "who": who, "limit": limit}
         rows = await self._database.run(
             lambda db: db.execute(_CURRENT.format(about=about), values).fetchall()
         )

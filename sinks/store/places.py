@@ -50,11 +50,12 @@ class Places:
             )
             here = {channel_id, *servers}
             reach = here.union(*(link for link in links if here.intersection(link)))
-            public = (self._public_in(db, each) for each in reach - self._unsure)
+            public = [found for each in reach - self._unsure if (found := self._public_in(db, each))]
             # An old server's first channel has the server's own id; such an id stands for the server.
             is_server = "SELECT 1 FROM places WHERE server = ?"
             named = (each for each in reach if not db.execute(is_server, (each,)).fetchone())
-            return frozenset((channel_id, *named)).union(*public)
+            own = frozenset((channel_id, *named))
+            return public[0] if len(public) == 1 and own <= public[0] else own.union(*public)  # saves a copy
 
         return await self._database.run(read)
 

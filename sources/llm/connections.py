@@ -23,17 +23,17 @@ _url = lru_cache(maxsize=64)(httpx.URL)
 class Connections:
     def __init__(self) -> None:
         """Blocks while it reads the certificates."""
-        self._client = httpx.AsyncClient(transport=_Transport(httpx.create_ssl_context()))
+        self._transport = _Transport(httpx.create_ssl_context())
 
     @asynccontextmanager
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> AsyncIterator[httpx.Response]:
         """Stream a response, or raise an httpx.HTTPError. The caller sets the deadline."""
         request = httpx.Request("POST", _url(url), headers=headers, content=body)
-        async with aclosing(await self._client.send(request, stream=True)) as response:
+        async with aclosing(await self._transport.handle_async_request(request)) as response:
             yield response
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        await self._transport.aclose()
 
 
 class _Transport(httpx.AsyncBaseTransport):
