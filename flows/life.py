@@ -1,9 +1,7 @@
 """The life of the process: one task group, root services, and an orderly end."""
 
 import asyncio
-import gc
 import signal
-import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import Any
@@ -11,10 +9,6 @@ from typing import Any
 from reactivex import Observable
 
 from operators.bridge import LoopScheduler
-
-TIDY_OBJECTS = 50_000  # so many new ones are collected at the next quiet moment
-MAX_NEW_OBJECTS = 1_000_000  # and so many at once, quiet or not
-GLANCE_S = 0.05
 
 
 class Life:
@@ -48,22 +42,6 @@ class Life:
     def subscribe(self, flow: Observable[Any]) -> None:
         """Run a flow until the process stops. Its error stops the process."""
         self.closing.callback(flow.subscribe(on_error=self.stop, scheduler=self.scheduler).dispose)
-
-
-async def keep_heap_tidy() -> None:
-    """Collect garbage between bursts, of whose time it would otherwise take half. Start it once all is loaded."""
-    gc.freeze()
-    gc.set_threshold(MAX_NEW_OBJECTS, 1, 1)
-    while True:
-        await asyncio.sleep(1)
-        if gc.get_count()[0] > TIDY_OBJECTS and await _is_quiet():
-            gc.collect()
-
-
-async def _is_quiet() -> bool:
-    before_s = time.thread_time()
-    await asyncio.sleep(GLANCE_S)
-    return time.thread_time() - before_s < GLANCE_S / 5
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:

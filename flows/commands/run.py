@@ -13,7 +13,8 @@ from flows.config.home import Home
 from flows.dashboard import Health, open_dashboard
 from flows.discord.bot import Bot
 from flows.familiar import Familiar
-from flows.life import Life, keep_heap_tidy, live
+from flows.life import Life, live
+from flows.tuning import keep_heap_tidy, with_roomy_stack
 from flows.twitch.client import Twitch, open_twitch
 from flows.twitch.cohost import CoHost
 from operators.errors import FamiliarError
@@ -50,7 +51,7 @@ def run(_: Namespace) -> None:
         life.background(keep_heap_tidy())
         await life.stopping.wait()
 
-    asyncio.run(live(main))
+    with_roomy_stack(lambda: asyncio.run(live(main)))
 
 
 def _health(familiar: Familiar, bot: Bot | None, twitch: Twitch | None) -> Iterator[Health]:
