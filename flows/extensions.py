@@ -19,6 +19,7 @@ from operators.errors import SettingsError
 from operators.events import Event, Report, Trouble
 from operators.messages import Channel, Input
 from operators.model import Piece, Retract
+from operators.stream import defer
 from operators.turn.drafts import by_draft
 from operators.turn.turn import Contribution, Provider, Section, Turn
 
@@ -76,7 +77,7 @@ class Extensions:
                 raise TypeError(f"{name} gave a {type(value).__name__}")
             return value
 
-        results = rx.defer(lambda _: _as_observable(self.find(name)(*arguments)))
+        results = defer(lambda _: _as_observable(self.find(name)(*arguments)))
         return results.filter(lambda value: value is not None).map(checked)
 
     def provider(self, entry: ProviderEntry) -> Provider:

@@ -11,7 +11,7 @@ from random import Random
 from reactivex import Observable
 
 from flows.config.config import Config
-from flows.config.files import Watched, files_in, naming, read_text, read_toml
+from flows.config.files import Watched, files_in, naming, once_a_tick, read_text, read_toml
 from flows.config.models import InForce
 from operators.bridge import at_once, from_call
 from operators.context.script import speaker
@@ -35,6 +35,8 @@ _NOT_DEFINITION = frozenset({"system-prompt", "examples", "greeting", "nickname"
 _LABELS = {"personality": "Personality: ", "scenario": "Scenario: "}
 _CROWD = f'Several people may talk here. "{ANYONE}" means whichever you are answering: use their own name.'
 _LINES_A_MESSAGE = 8  # allowing for a reply's chunks
+
+_files_in = once_a_tick(files_in)
 
 log = logging.getLogger("familiar")
 
@@ -120,7 +122,7 @@ class Persona:
 
     def _read(self) -> dict[str, str]:
         texts: dict[str, str] = {}
-        for path in files_in(self._config.home.persona, ".md"):
+        for path in _files_in(self._config.home.persona, ".md"):
             if text := self._texts.get(path):
                 name = path.stem.lower()
                 texts[name] = f"{texts[name]}\n\n{text}" if name in texts else text
@@ -135,7 +137,7 @@ class Persona:
         return "\n\n".join(_LABELS.get(name, "") + text for name, text in parts if text)
 
     def _index(self, char: str) -> Index:
-        paths = files_in(self._config.home.lore, *BOOK_SUFFIXES)
+        paths = _files_in(self._config.home.lore, *BOOK_SUFFIXES)
         books = {path.name: book for path in paths if (book := self._books.get(path))}
         source, index = self._indexed
         if source != (books, char):

@@ -10,6 +10,8 @@ from reactivex import Observable, abc
 from reactivex.disposable import CompositeDisposable, Disposable, SingleAssignmentDisposable
 from reactivex.scheduler.eventloop import AsyncIOScheduler
 
+from operators.stream import Stream
+
 T = TypeVar("T")
 U = TypeVar("U")
 Operator: TypeAlias = Callable[[Observable[T]], Observable[U]]
@@ -66,7 +68,7 @@ def at_once(item: T, then: Observable[T] | None = None) -> Observable[T]:
         observer.on_completed()
         return Disposable()
 
-    return Observable(subscribe)
+    return Stream(subscribe)
 
 
 def merge_map(make: Callable[[T], Observable[U]]) -> Operator[T, U]:
@@ -100,7 +102,7 @@ def merge_map(make: Callable[[T], Observable[U]]) -> Operator[T, U]:
             follow(source, start)
             return running
 
-        return Observable(subscribe)
+        return Stream(subscribe)
 
     return apply
 
@@ -129,7 +131,7 @@ def from_async(make: Callable[[], AsyncGenerator[T, None]]) -> Observable[T]:
 
         return Disposable(cancel)
 
-    return Observable(subscribe)
+    return Stream(subscribe)
 
 
 def from_call(call: Callable[[], Awaitable[T]]) -> Observable[T]:

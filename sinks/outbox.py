@@ -7,7 +7,6 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
-import reactivex as rx
 from reactivex import Observable
 from reactivex.subject import AsyncSubject
 
@@ -16,6 +15,7 @@ from operators.errors import DeliveryError
 from operators.events import Landed, Report, Trouble
 from operators.messages import Channel, Deleted, Message
 from operators.ports import Editor, Platform
+from operators.stream import defer
 from operators.turn.turn import Turn
 from sinks.store.history import HistoryStore
 
@@ -119,7 +119,7 @@ class TextOutbox:
             self._start(deliver(receipt))
             return receipt
 
-        return rx.defer(commit)
+        return defer(commit)
 
     async def _post(self, turn: Turn, text: str, reply_to: str | None) -> str:
         """If it is unknown whether the chunk landed, it stays in history as unconfirmed."""

@@ -53,10 +53,9 @@ class Traces:
     def note(self, event: Event) -> None:
         self._metrics.note(event)
         turn_id = event.turn_id
-        if isinstance(event, Received):
-            if latest := self._running.get(self._latest.get(event.channel_id, "")):
-                latest.hear(event.change)
         match event:
+            case Received() if latest := self._running.get(self._latest.get(event.channel_id, "")):
+                latest.hear(event.change)
             case Forgotten() | Revised():
                 self.drop_prompts()
             case Triggered():

@@ -1,4 +1,4 @@
-"""The settings in force now. Asking costs a few `stat` calls, so an edit applies to the very next message."""
+"""The settings in force now. Asking checks the files, so an edit applies to the very next message."""
 
 from flows.config.files import Watched, files_in, read_toml
 from flows.config.home import Home

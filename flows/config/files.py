@@ -1,13 +1,14 @@
 """Read and write the files that an operator edits."""
 
+import asyncio
 import difflib
 import logging
 import re
 import tomllib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, TypeVarTuple, cast
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,11 +16,31 @@ from operators.errors import SettingsError
 from sources.typos import ENCODING, NOT_UTF8, TOML, advice
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 M = TypeVar("M", bound=BaseModel)
 
 MAX_FILE_BYTES = 1_000_000
 
 log = logging.getLogger("familiar")
+
+
+_looks: dict[Hashable, tuple[object]] = {}
+
+
+def once_a_tick(look: Callable[[*Ts], T]) -> Callable[[*Ts], T]:
+    """Keep a look at the disk until the loop's next tick, since a burst of turns asks for it thousands of times."""
+
+    def remembered(*arguments: *Ts) -> T:
+        key = (look, arguments)
+        if kept := _looks.get(key):
+            return cast(T, kept[0])
+        seen = look(*arguments)
+        with suppress(RuntimeError):  # there is no loop
+            asyncio.get_running_loop().call_soon(_looks.pop, key, None)
+            _looks[key] = (seen,)
+        return seen
+
+    return remembered
 
 
 def files_in(folder: Path, *suffixes: str) -> list[Path]:
@@ -114,6 +135,17 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     draft = path.with_name(f".{path.name}.new")
     draft.write_bytes(content.encode() if isinstance(content, str) else content)
     draft.replace(path)
+    _looks.clear()
+
+
+@once_a_tick
+def _stamp(path: Path) -> tuple[int, ...]:
+    """What changes with a file. Empty, if there is none."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
 
 
 class Watched(Generic[T]):
@@ -125,12 +157,9 @@ class Watched(Generic[T]):
         self._seen: dict[Path, tuple[object, T | None]] = {}
 
     def get(self, path: Path) -> T | None:
-        try:
-            status = path.stat()
-        except OSError:
+        if not (stamp := _stamp(path)):
             self._seen.pop(path, None)
             return None
-        stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
         seen, value = self._seen.get(path, (None, None))
         if stamp != seen:
             try:

@@ -14,6 +14,7 @@ from reactivex.subject import ReplaySubject
 
 from operators.bridge import Operator, merge_map, seconds
 from operators.events import Provided
+from operators.stream import Stream, defer
 from operators.turn.turn import Contribution, Provider, Turn
 
 HEAD_START_S = 10.0  # the longest that a provider runs beside a decision
@@ -23,7 +24,7 @@ def gather(deadline_s: float) -> Operator[Turn, Turn]:
     """Emit the turn with its providers' contributions, in the providers' order, by the deadline. Never fails."""
 
     def run_all(turn: Turn) -> Observable[Turn]:
-        return Observable(lambda observer, scheduler: _Gathering(turn, observer).start(deadline_s, scheduler))
+        return Stream(lambda observer, scheduler: _Gathering(turn, observer).start(deadline_s, scheduler))
 
     return merge_map(run_all)
 
@@ -43,7 +44,7 @@ def head_start(turn: Turn) -> tuple[Turn, Observable[Any]]:
 
 def _replayed(provider: Provider, turn: Turn) -> tuple[Provider, Observable[Any]]:
     result: ReplaySubject[Contribution] = ReplaySubject()
-    run = rx.defer(lambda _: provider.provide(turn)).pipe(ops.do(result)).materialize()
+    run = defer(lambda _: provider.provide(turn)).pipe(ops.do(result)).materialize()
     return replace(provider, provide=lambda _: result), run
 
 

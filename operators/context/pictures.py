@@ -7,6 +7,7 @@ from reactivex import Observable
 
 from operators.errors import ModelError
 from operators.model import Model, Piece, Request
+from operators.stream import defer
 
 
 def sighted_or_not(model: Model, request: Request) -> Observable[Piece]:
@@ -24,4 +25,4 @@ def sighted_or_not(model: Model, request: Request) -> Observable[Piece]:
 
         return model(request).do_action(pieces.append).catch(recover)
 
-    return rx.defer(attempt)
+    return defer(attempt)

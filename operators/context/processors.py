@@ -11,6 +11,7 @@ from operators.bridge import Operator, at_once
 from operators.errors import PreProcessorError
 from operators.events import Skipped
 from operators.model import Piece, whole
+from operators.stream import defer
 from operators.turn.turn import Turn
 
 PreProcessor: TypeAlias = Callable[[Turn], Observable[Turn]]
@@ -27,7 +28,7 @@ def pre_process(processors: Mapping[str, PreProcessor]) -> Operator[Turn, Turn]:
             turn.report(Skipped(processor=name, error=error))
             return at_once(turn)
 
-        return rx.defer(lambda _: processors[name](turn)).last_or_default(turn).catch(skip)
+        return defer(lambda _: processors[name](turn)).last_or_default(turn).catch(skip)
 
     def apply(turns: Observable[Turn]) -> Observable[Turn]:
         for name in processors:
@@ -45,7 +46,7 @@ def post_process(turn: Turn, processors: Mapping[str, PostProcessor]) -> Operato
             turn.report(Skipped(processor=name, error=error))
             return at_once(text)
 
-        return rx.defer(lambda _: processors[name](turn, text)).last_or_default(text).catch(skip)
+        return defer(lambda _: processors[name](turn, text)).last_or_default(text).catch(skip)
 
     def apply(pieces: Observable[Piece]) -> Observable[Piece]:
         if not processors:

@@ -10,6 +10,7 @@ from operators.bridge import seconds
 from operators.errors import LimitError, ModelError
 from operators.events import FellBack, Report
 from operators.model import Model, Piece, Request
+from operators.stream import defer
 
 FALLBACK = ".fallback"  # ends the name of a slot's second model
 REST_S = 30.0  # after an outage, the fallback is asked first for so long
@@ -50,6 +51,6 @@ def with_fallback(model: Model, has_fallback: Callable[[str], bool], report: Rep
         first, second = (spare, main) if is_resting() else (main, spare)
         return first.do_action(note_text).catch(recover)
 
-    return lambda request: rx.defer(
+    return lambda request: defer(
         lambda scheduler: attempt(request, scheduler) if has_fallback(request.slot) else model(request)
     )

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-import reactivex as rx
 from reactivex import Observable
 
 from operators.bridge import Operator
 from operators.messages import Channel, Input, Message
+from operators.stream import defer
 
 
 def limit_bots(max_rounds: Callable[[Channel], int]) -> Operator[Input, Input]:
@@ -29,4 +29,4 @@ def limit_bots(max_rounds: Callable[[Channel], int]) -> Operator[Input, Input]:
 
         return inputs.map(count)
 
-    return lambda inputs: rx.defer(lambda _: apply(inputs))
+    return lambda inputs: defer(lambda _: apply(inputs))

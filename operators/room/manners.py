@@ -9,6 +9,7 @@ from reactivex import Observable, abc
 
 from operators.bridge import Operator, at_once, seconds
 from operators.messages import Channel, Deleted, Edited, Input, Message, Reposted, Typing
+from operators.stream import defer
 from operators.turn.state import ChannelState
 
 TYPING_SHOWS_S = 10.0  # Discord never says that someone has stopped
@@ -68,7 +69,7 @@ def read_the_room(state: ChannelState) -> Operator[Input, Input]:
                     return replace(change, follows_up=True)
         return change
 
-    return lambda inputs: rx.defer(
+    return lambda inputs: defer(
         lambda scheduler: inputs.map(lambda change: apply(change, seconds(scheduler)))
     )
 
@@ -89,4 +90,4 @@ def after_typing(state: ChannelState) -> Observable[bool]:
         state.waits_until = state.waits_until or seconds(scheduler) + state.max_typing_wait_s
         return rx.interval(_RECHECK_S).map(may_go_on).filter(bool).take(1)
 
-    return rx.defer(wait)
+    return defer(wait)

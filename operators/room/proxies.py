@@ -12,6 +12,7 @@ from operators.bridge import Operator, T
 from operators.events import Event, Landed, Triggered
 from operators.messages import Author, Deleted, Edited, Input, Message, Reposted
 from operators.room.admission import Post
+from operators.stream import Stream
 
 WINDOW = timedelta(seconds=10)
 MAX_TAG_CHARS = 40  # what a proxy takes off, such as `k: `
@@ -135,7 +136,7 @@ def unproxy(reports: Observable[Event]) -> Operator[Heard, Heard]:
             merged: Observable[Heard | Event] = rx.merge(events, turns)
             return merged.subscribe(take, observer.on_error, observer.on_completed, scheduler=scheduler)
 
-        return Observable(subscribe)
+        return Stream(subscribe)
 
     return apply
 

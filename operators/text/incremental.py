@@ -8,6 +8,7 @@ from reactivex import Observable, abc
 from operators.bridge import Operator
 from operators.errors import ModelError
 from operators.model import Piece, Retract, Truncated
+from operators.stream import Stream
 
 
 class Processor(Protocol):
@@ -65,6 +66,6 @@ def incrementally(make: Callable[[], Processor]) -> Operator[Piece, Piece]:
 
             return pieces.subscribe(on_next, observer.on_error, on_completed, scheduler=scheduler)
 
-        return Observable(subscribe)
+        return Stream(subscribe)
 
     return apply

@@ -7,6 +7,7 @@ from operators.bridge import Operator, seconds
 from operators.errors import LimitError
 from operators.events import Ended, Landed, Outcome, Refused, Triggered
 from operators.ports import Outbox
+from operators.stream import defer
 from operators.turn.turn import Turn
 
 FAILURE_MARK = "⚠️"
@@ -48,4 +49,4 @@ def conclude(turn: Turn, outbox: Outbox) -> Operator[Landed, Landed]:
             .finally_action(lambda: end("interrupted" if turn.state.phase == "delivering" else "cancelled"))
         )
 
-    return lambda landings: rx.defer(lambda scheduler: apply(landings, scheduler))
+    return lambda landings: defer(lambda scheduler: apply(landings, scheduler))

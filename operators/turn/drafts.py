@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-import reactivex as rx
 from reactivex import Observable, abc
 from reactivex.disposable import CompositeDisposable, SerialDisposable
 from reactivex.subject import Subject
 
 from operators.bridge import Operator, T
 from operators.model import Piece, Retract
+from operators.stream import Stream, defer
 
 
 def by_draft(operator: Operator[str, T], between: Sequence[T] = ()) -> Operator[Piece, T]:
@@ -21,9 +21,7 @@ def by_draft(operator: Operator[str, T], between: Sequence[T] = ()) -> Operator[
             current, texts = SerialDisposable(), Subject[str]()
 
             def begin() -> None:
-                current.disposable = rx.defer(lambda _: operator(texts)).subscribe(
-                    observer, scheduler=scheduler
-                )
+                current.disposable = defer(lambda _: operator(texts)).subscribe(observer, scheduler=scheduler)
 
             def take(piece: Piece) -> None:
                 if isinstance(piece, str):
@@ -38,6 +36,6 @@ def by_draft(operator: Operator[str, T], between: Sequence[T] = ()) -> Operator[
             source = pieces.subscribe(take, texts.on_error, texts.on_completed, scheduler=scheduler)
             return CompositeDisposable(source, current)
 
-        return Observable(subscribe)
+        return Stream(subscribe)
 
     return apply

@@ -9,6 +9,7 @@ from reactivex import Observable, abc
 from operators.bridge import Operator, at_once, seconds
 from operators.messages import Channel, Deleted, Input, Interrupt, Message
 from operators.settings import Settings
+from operators.stream import defer
 from operators.turn.state import ChannelState
 
 
@@ -53,7 +54,7 @@ def hold(state: ChannelState, patience: Callable[[Channel], Patience]) -> Operat
         relevant = taken.filter(lambda pair: isinstance(pair[0], Interrupt) or bool(pair[1]))
         return relevant.switch_map(lambda pair: wait(*pair)).map(release)
 
-    return lambda inputs: rx.defer(lambda scheduler: apply(inputs, scheduler))
+    return lambda inputs: defer(lambda scheduler: apply(inputs, scheduler))
 
 
 def _is_protected(state: ChannelState, limits: Patience) -> bool:

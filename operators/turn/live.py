@@ -11,6 +11,7 @@ from operators.events import Landed
 from operators.model import Piece
 from operators.ports import EditingOutbox
 from operators.room.manners import after_typing
+from operators.stream import defer
 from operators.text.chunk import WholeSentences, split
 from operators.text.incremental import Processor, incrementally
 from operators.turn.pace import INDICATOR_REFRESH_S, buried_address
@@ -42,7 +43,7 @@ def live(turn: Turn, outbox: EditingOutbox) -> Operator[Piece, Landed]:
         writes: Observable[Landed] = pieces.materialize().filter(mirror.note).concat_map(mirror.catch_up)
         return rx.using(mirror.start_indicator, lambda _: writes)
 
-    return lambda pieces: rx.defer(lambda scheduler: apply(pieces, scheduler))
+    return lambda pieces: defer(lambda scheduler: apply(pieces, scheduler))
 
 
 class _Draft(Processor):
@@ -85,10 +86,10 @@ class _Mirror:
     def catch_up(self, item: Notification[Piece]) -> Observable[Landed]:
         def writes(_: object) -> Observable[Landed]:
             self._is_queued = False
-            steps = [rx.defer(self._step)] * max(len(self._wanted), len(self._shown))
+            steps = [defer(self._step)] * max(len(self._wanted), len(self._shown))
             return rx.concat(*steps, rx.throw(item.exception) if isinstance(item, OnError) else rx.empty())
 
-        return rx.defer(writes)
+        return defer(writes)
 
     def _step(self, _: object) -> Observable[Landed]:
         if self._wanted == [message.text for message in self._shown]:

@@ -13,6 +13,7 @@ from operators.model import Piece
 from operators.ports import Outbox
 from operators.room.manners import after_typing
 from operators.settings import Settings
+from operators.stream import defer
 from operators.turn.turn import Turn
 
 INDICATOR_REFRESH_S = 8.0  # Discord shows it for ten
@@ -53,7 +54,7 @@ def pace(turn: Turn, outbox: Outbox, typing: TypingSimulation) -> Operator[Piece
         landings: Observable[Landed] = chunks.materialize().concat_map(typist.enqueue)
         return rx.using(typist.start_indicator, lambda _: landings)
 
-    return lambda chunks: rx.defer(lambda scheduler: apply(chunks, scheduler))
+    return lambda chunks: defer(lambda scheduler: apply(chunks, scheduler))
 
 
 def buried_address(turn: Turn) -> str | None:
@@ -86,7 +87,7 @@ class _Typist:
             return rx.throw(item.exception)
         if isinstance(item, OnNext) and isinstance(chunk := item.value, str):
             draft = self._draft.value
-            return rx.defer(lambda _: self._deliver(chunk, draft))
+            return defer(lambda _: self._deliver(chunk, draft))
         if isinstance(item, OnNext):
             self._draft.on_next(self._draft.value + 1)
         return rx.empty()

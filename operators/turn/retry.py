@@ -7,6 +7,7 @@ from operators.bridge import Operator, at_once, seconds
 from operators.errors import ModelError
 from operators.events import Retrying, Writing
 from operators.model import Piece, Retract
+from operators.stream import defer
 from operators.turn.turn import Turn
 
 BACKOFF_S = (0.5, 1.0, 2.0)
@@ -27,9 +28,9 @@ def retry(turn: Turn) -> Operator[Piece, Piece]:
             again = rx.timer(wait_s).flat_map(lambda _: attempt(reply, failures + 1, give_up_at))
             return at_once(Retract(), then=again)
 
-        return reply.catch(lambda error, _: rx.defer(lambda scheduler: recover(error, scheduler)))
+        return reply.catch(lambda error, _: defer(lambda scheduler: recover(error, scheduler)))
 
-    return lambda reply: rx.defer(lambda scheduler: attempt(reply, 0, seconds(scheduler) + GIVE_UP_S))
+    return lambda reply: defer(lambda scheduler: attempt(reply, 0, seconds(scheduler) + GIVE_UP_S))
 
 
 def note_first_token(turn: Turn) -> Operator[Piece, Piece]:
