@@ -5,6 +5,7 @@ FamiliarError           one clear message, never a traceback
 ├── ModelError          a model call failed
 │   └── LimitError      or was not made, since it is paid for and a limit is reached
 ├── DeliveryError       the platform refused a message, so it did not land
+├── UnconfirmedError    or it broke down, so the message may have landed
 ├── StoreError          the database cannot be read or written
 └── PreProcessorError   a pre-processor asks to be skipped
 """
@@ -41,6 +42,10 @@ class LimitError(ModelError):
 
 
 class DeliveryError(FamiliarError):
+    pass
+
+
+class UnconfirmedError(FamiliarError):
     pass
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 
-from operators.errors import DeliveryError, LimitError, ModelError, StoreError
+from operators.errors import DeliveryError, LimitError, ModelError, StoreError, UnconfirmedError
 from operators.events import (
     AwaitingApproval,
     Decided,
@@ -47,6 +47,7 @@ _FAULTS: dict[type[Exception], str] = {
     LimitError: "a limit in [cost] was reached",
     ModelError: "the model call failed",
     DeliveryError: "the platform refused the message",
+    UnconfirmedError: "the platform did not confirm the message",
     StoreError: "the database failed",
 }
 

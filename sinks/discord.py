@@ -9,7 +9,7 @@ import aiohttp
 import discord
 
 from operators.bridge import LoopScheduler
-from operators.errors import DeliveryError
+from operators.errors import DeliveryError, UnconfirmedError
 from operators.messages import Channel, Message
 from sinks.throttle import Throttle
 
@@ -98,16 +98,16 @@ class DiscordPlatform:
 
 async def _persist(call: Callable[[], Awaitable[T]]) -> T:
     """Make a call that is safe to repeat. DeliveryError means that it had no effect."""
-    waits = iter(RESEND_AFTER_S)
+    waits, in_doubt = iter(RESEND_AFTER_S), False
     while True:
         try:
             return await call()
         except (discord.DiscordServerError, aiohttp.ClientError, OSError) as error:
-            if (wait_s := next(waits, None)) is not None:
-                await asyncio.sleep(wait_s)
-            elif isinstance(error, discord.DiscordServerError | aiohttp.ClientConnectorError):
-                raise DeliveryError(f"Discord is not taking messages: {error}") from error
-            else:
-                raise
+            in_doubt |= not isinstance(error, aiohttp.ClientConnectorError)
+            if (wait_s := next(waits, None)) is None:
+                failure = UnconfirmedError if in_doubt else DeliveryError
+                raise failure(f"Discord is not taking messages: {error}") from error
+            await asyncio.sleep(wait_s)
         except (discord.HTTPException, discord.RateLimited) as error:
-            raise DeliveryError(f"Discord refused the message: {error}") from error
+            failure = UnconfirmedError if in_doubt else DeliveryError
+            raise failure(f"Discord refused the message: {error}") from error

@@ -122,7 +122,7 @@ class TextOutbox:
         return defer(commit)
 
     async def _post(self, turn: Turn, text: str, reply_to: str | None) -> str:
-        """If it is unknown whether the chunk landed, it stays in history as unconfirmed."""
+        """If it is unknown whether the chunk landed, it counts as said, and stays in history as unconfirmed."""
         nonce = secrets.token_hex(12)
         await self._history.stage(turn, nonce, text)
         try:
@@ -130,6 +130,9 @@ class TextOutbox:
                 message_id = await self._platform.send(turn.channel, text, nonce=nonce, reply_to=reply_to)
         except DeliveryError:
             self._history.record(Deleted(turn.channel.id, frozenset({nonce})))
+            raise
+        except Exception:
+            turn.state.land(turn.messages)  # or the next turn might answer them a second time
             raise
         self._history.confirm(turn, nonce, message_id)
         return message_id

@@ -5,7 +5,7 @@ from asyncio import sleep
 import pytest
 
 from operators.errors import DeliveryError, ModelError
-from operators.events import Ended
+from operators.events import Ended, Triggered
 from operators.model import Retract, Truncated
 from operators.turn.pace import TypingSimulation
 from tests.world import play, scene
@@ -134,6 +134,18 @@ def test_a_refused_chunk_leaves_history_and_a_doubtful_one_stays_unconfirmed(err
         turns = []
         await world.history.each_turn("1", lambda line, confirmed: turns.append((line.text, confirmed)))
         assert (turns[1:], world.marked) == (kept, [question.id])
+
+    play(act)
+
+
+def test_a_doubtful_send_of_a_cancelled_turn_is_not_answered_again():
+    async def act(world):
+        world.send_errors, world.send_s = [TimeoutError()], 5
+        world.say("Bob", "Aria?")
+        await sleep(3)
+        world.say("Cat", "unrelated")
+        await sleep(60)
+        assert [event.reason for event in world.events if isinstance(event, Triggered)] == ["address", "lull"]
 
     play(act)
 

@@ -73,6 +73,20 @@ async def test_a_troubled_send_lands_exactly_once(stage: Stage, fault: dict) -> 
     assert channel.posted == ["One.", "Two."]
 
 
+async def test_a_send_that_lands_but_is_never_confirmed_is_remembered(stage: Stage) -> None:
+    channel = stage.channel()
+    for _ in range(3):
+        stage.discord.inject("send", channel, Fault(status=503, lands=True))
+    stage.will_say("In doubt.", "Next.")
+
+    question = stage.discord.say(channel, ANN, "Aria, count")
+    await until(lambda: question.reactions)
+    await stage.ask(channel)
+
+    assert channel.posted == ["In doubt.", "Next."]
+    assert "In doubt." in prompt(stage.replies[-1])
+
+
 async def test_a_refused_chunk_ends_the_reply_and_is_not_remembered(stage: Stage) -> None:
     channel = stage.channel()
     stage.discord.inject("send", channel, Fault(status=400, code=200000))  # AutoMod

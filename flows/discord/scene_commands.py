@@ -14,7 +14,7 @@ from flows.discord.access import Access
 from flows.discord.familiar_commands import FamiliarCommands
 from flows.discord.replies import Commands, Refusal, tell
 from flows.familiar import Familiar
-from operators.errors import DeliveryError
+from operators.errors import DeliveryError, UnconfirmedError
 from operators.events import Ended, Event, Triggered
 from operators.messages import Channel, Deleted, Hush, Interrupt, Line, Message
 from operators.ports import Editor
@@ -116,7 +116,7 @@ class _Rewinder:
         for chunk in reversed(reply.chunks if reply else ()):
             try:
                 await self._platform.delete_post(channel, chunk.id)
-            except DeliveryError as error:
+            except (DeliveryError, UnconfirmedError) as error:
                 raise Refusal(str(error)) from error
             self._enter(Deleted(channel.id, frozenset({chunk.id})))
         self._enter(Interrupt(channel))  # a turn begun meanwhile has read the old reply
