@@ -7,7 +7,6 @@ a text, with the bytes of a vector.
 import asyncio
 import json
 import logging
-import os
 import sys
 from collections import deque
 from collections.abc import Callable
@@ -17,16 +16,11 @@ import numpy as np
 import regex
 
 from operators.memory.embedder import DIMENSIONS, Vector
+from sources.workers import start_worker
 
 REPO = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256
 RETRY_S = 600
-
-_WORKER_ENVIRONMENT = {
-    "HF_HUB_VERBOSITY": "error",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "ORT_DISABLE_TELEMETRY": "1",
-}
 
 log = logging.getLogger("familiar")
 
@@ -63,13 +57,7 @@ class LocalEmbedder:
 
     async def _run_worker(self) -> str:
         """Return why it ended."""
-        worker = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", __name__),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            env={**_WORKER_ENVIRONMENT, **os.environ},
-            start_new_session=True,  # Ctrl-C is for the parent
-        )
+        worker = await start_worker(__name__)
         assert worker.stdout
         try:
             if fault := (await worker.stdout.readuntil()).strip():

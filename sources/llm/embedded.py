@@ -3,8 +3,6 @@
 import asyncio
 import json
 import logging
-import os
-import sys
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from operators.errors import FamiliarError, ModelError, SettingsError
 from sources.llm.endpoint import Endpoint
 from sources.llm.slots import Slot
 from sources.llm.weights import DEFAULT, STARTER, DownloadError
+from sources.workers import start_worker
 
 log = logging.getLogger(__name__)
 
@@ -97,13 +96,7 @@ async def _supervise(name: str, ready: asyncio.Future[Endpoint | FamiliarError])
 
 @asynccontextmanager
 async def _worker_output(name: str) -> AsyncIterator[asyncio.StreamReader]:
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "sources.llm.worker", name),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        env={"HF_HUB_VERBOSITY": "error", "HF_HUB_DISABLE_TELEMETRY": "1", **os.environ},
-        start_new_session=True,  # Ctrl-C is for the parent, which stops things in order
-    )
+    process = await start_worker("sources.llm.worker", name)
     assert process.stdin and process.stdout
     try:
         yield process.stdout

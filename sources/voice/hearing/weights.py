@@ -1,6 +1,5 @@
 """Find Whisper in the user's cache. A process of its own puts it there, since that can be stopped at any time."""
 
-import asyncio
 import json
 import shutil
 import sys
@@ -12,17 +11,14 @@ from platformdirs import user_cache_path
 
 from operators.errors import ModelError
 from sources.llm.weights import download
+from sources.workers import start_worker
 
 
 async def whisper_folder(size: str) -> Path:
     target = user_cache_path("familiar-flow", appauthor=False) / f"whisper-{size}-int8"
     if target.exists():
         return target
-    worker = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", __name__, f"openai/whisper-{size}", target),
-        stdout=asyncio.subprocess.PIPE,
-        start_new_session=True,  # Ctrl-C is for the parent
-    )
+    worker = await start_worker(__name__, f"openai/whisper-{size}", target)
     try:
         said, _ = await worker.communicate()
     finally:
