@@ -1,11 +1,13 @@
 """Layers, reloading and faults in the files that an operator edits."""
 
+import asyncio
+
 import pytest
 
 from flows.config.config import Config
 from flows.config.environment import Environment
 from flows.config.files import set_keys
-from flows.config.home import Home
+from flows.config.home import Home, slug
 from operators.errors import FamiliarError, SettingsError
 from operators.messages import Channel
 
@@ -91,3 +93,19 @@ def test_the_operators_only_familiar_is_chosen_over_the_starter(tmp_path):
         Home.find(environment)
     with pytest.raises(SettingsError, match="cannot be"):
         Home.find(environment, "../aria")
+
+
+def test_names_keep_their_marks_in_the_form_that_people_type(home):
+    home.character_file.write_text('name = "Zoe\u0308"', "utf-8")
+    assert Config(home).name == "Zo\u00eb"
+    assert Home(home.path.parent / slug("प्रिया")).id == "प्रिया"
+
+
+async def test_our_own_edit_shows_at_once_and_anyone_elses_on_the_next_tick(home):
+    config = Config(home)
+    assert not config.in_force(HALL).paused
+    set_keys(home.channel_file("1"), paused=True)
+    assert config.in_force(HALL).paused
+    home.channel_file("1").unlink()
+    await asyncio.sleep(0)
+    assert not config.in_force(HALL).paused

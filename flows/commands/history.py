@@ -16,9 +16,9 @@ from flows.commands.init import found_or_made
 from flows.config.environment import Environment
 from flows.config.files import explain, reading
 from flows.config.home import Home
-from flows.config.models import AnyCase
 from operators.errors import FamiliarError
 from operators.messages import Author, Line
+from operators.settings import AnyCase
 from sinks.store.database import Database
 from sinks.store.history import HistoryStore
 from sinks.store.people import People

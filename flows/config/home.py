@@ -1,7 +1,6 @@
 """A familiar's folder."""
 
 import logging
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,13 +9,15 @@ from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import regex
+
 from flows.config.environment import Environment
 from flows.config.files import files_in, write_atomically
 from operators.errors import FamiliarError, SettingsError
 
 STARTER_ID = "wren"
-_ID = re.compile(r"\w[\w .-]{0,63}")
-_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)  # no file on Windows can have these names
+_ID = regex.compile(r"\w[\w .-]{0,63}")
+_DEVICE = regex.compile(r"(?i)con|prn|aux|nul|com\d|lpt\d")  # no file on Windows can have these names
 _join = lru_cache(4096)(Path.joinpath)  # making a path costs more than the `stat` that follows
 
 log = logging.getLogger("familiar")
@@ -24,7 +25,7 @@ log = logging.getLogger("familiar")
 
 def slug(name: str) -> str:
     """A name made fit for a folder or file; empty if it has no letters or digits."""
-    words = "-".join(re.findall(r"\w+", name.lower()))[:48].strip("-")
+    words = "-".join(regex.findall(r"\w+", name.lower()))[:48].strip("-")
     return f"{words}_" if _DEVICE.fullmatch(words) else words
 
 

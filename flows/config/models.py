@@ -1,13 +1,14 @@
 """The shape of `character.toml` and of a channel's file, and how they layer."""
 
 from typing import Annotated, Any, Literal
+from unicodedata import normalize
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from operators.context.modes import Mode
 from operators.cost.settings import CostSettings
 from operators.room.admission import AccessSettings
-from operators.settings import Settings
+from operators.settings import AnyCase, Settings
 from operators.turn.hold import Patience
 from operators.turn.pace import TypingSimulation
 from operators.turn.trigger import Interjection
@@ -18,9 +19,9 @@ from sources.voice.hearing.settings import HearingSettings
 from sources.voice.speaking.settings import SpeakingSettings
 
 SlotName = Literal["reply", "decision", "summary", "memory", "search", "thinking", "style"]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Composed = AfterValidator(lambda text: normalize("NFC", text))  # as people type accents
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), Composed]
 UserId = Annotated[str, BeforeValidator(str), StringConstraints(pattern=r"^\d+$")]
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Limits(Patience):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints, field_validator
 
 from operators.lore.keys import MAX_PATTERN_SIZE, is_pattern, pattern_size
-from operators.settings import Settings
+from operators.settings import AnyCase, Settings
 
 MAX_ENTRIES = 10_000
 MAX_KEYS = 100_000
@@ -22,7 +22,7 @@ class Entry(Settings):
     constant: bool = False
     keys: tuple[Trimmed, ...] = ()
     secondary_keys: tuple[Trimmed, ...] = ()
-    secondary_logic: Logic = "any"
+    secondary_logic: Annotated[Logic, AnyCase] = "any"
     case_sensitive: bool = False
     whole_words: bool = True
     order: float = 100  # lower is placed earlier, and higher survives the budget
