@@ -22,7 +22,9 @@ def main() -> None:
     except BrokenPipeError:  # as under `| head`; keep Python from flushing into it again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (FamiliarError, OSError) as error:
-        sys.exit(f"familiar: {error}")
+        if arguments.log_json:
+            logging.getLogger("familiar").critical("%s", error)
+        sys.exit(1 if arguments.log_json else f"familiar: {error}")
     except (KeyboardInterrupt, EOFError):
         sys.exit(130)
 
@@ -52,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     for each in (chat, talk):
         each.add_argument("--name", default="Friend", help="what the familiar calls you")
-    command(commands, "run", "run:run", "run on Discord")
+    command(commands, "run", "run:run", "run on Discord, Twitch or both")
     init = command(commands, "init", "init:init", "make a familiar")
     init.add_argument("id", nargs="?", metavar="ID", help="its folder's name")
     init.add_argument("--card", type=Path, metavar="FILE", help="a character card: PNG, JSON or CHARX")
@@ -116,6 +118,7 @@ def _set_up_logging(arguments: argparse.Namespace) -> None:
     layout = "%(asctime)s %(levelname)-7s %(message)s" if serving else "%(message)s"
     logging.basicConfig(format=layout, datefmt="%Y-%m-%d %H:%M:%S")
     if arguments.log_json:
+        logging.captureWarnings(True)
         logging.root.handlers[0].setFormatter(resolve_name("sinks.log:JsonLines")())
     usual = logging.INFO if serving or arguments.log_json else logging.WARNING
     level = logging.DEBUG if arguments.verbose else usual

@@ -36,7 +36,7 @@ class Stream(Observable[T]):
         try:
             upstream = self._start(link, scheduler)
         except Exception as error:
-            if link.has_ended:
+            if link.is_stopped:
                 raise
             link.on_error(error)
         else:
@@ -74,20 +74,20 @@ class Stream(Observable[T]):
 class _Link(abc.ObserverBase[T], abc.DisposableBase, Generic[T]):
     """One subscription. Nothing passes after its end or its disposal, and either lets go of what is upstream."""
 
-    __slots__ = ("_complete", "_emit", "_fail", "_upstream", "has_ended")
+    __slots__ = ("_complete", "_emit", "_fail", "_upstream", "is_stopped")
 
     def __init__(self, emit: abc.OnNext[T], fail: abc.OnError, complete: abc.OnCompleted) -> None:
         self._emit, self._fail, self._complete = emit, fail, complete
         self._upstream: abc.DisposableBase | None = None
-        self.has_ended = False
+        self.is_stopped = False
 
     def attach(self, upstream: abc.DisposableBase) -> None:
         self._upstream = upstream
-        if self.has_ended:
+        if self.is_stopped:
             self.dispose()
 
     def on_next(self, value: T) -> None:
-        if not self.has_ended:
+        if not self.is_stopped:
             self._emit(value)
 
     def on_error(self, error: Exception) -> None:
@@ -97,13 +97,13 @@ class _Link(abc.ObserverBase[T], abc.DisposableBase, Generic[T]):
         self._end(self._complete)
 
     def dispose(self) -> None:
-        upstream, self._upstream, self.has_ended = self._upstream, None, True
+        upstream, self._upstream, self.is_stopped = self._upstream, None, True
         if upstream is not None:
             upstream.dispose()
 
     def _end(self, notify: Callable[..., None], *cause: Exception) -> None:
-        if not self.has_ended:
-            self.has_ended = True
+        if not self.is_stopped:
+            self.is_stopped = True
             try:
                 notify(*cause)
             finally:

@@ -9,8 +9,7 @@ from reactivex.subject import Subject
 from flows.twitch.cohost import CoHost
 from operators.errors import DeliveryError, ModelError
 from operators.messages import Author, Channel, Hush, Survey
-from operators.twitch.events import Chat, Happening, Removed
-from operators.twitch.picker import TWITCH
+from operators.twitch.events import TWITCH, Chat, Happening, Removed
 from operators.twitch.safety import chat_line, is_blocked_name
 from tests.test_voice_turns import Call
 from tests.world import HALL, now, play, scene
@@ -110,6 +109,20 @@ def test_a_supporter_is_thanked_whatever_the_model_does_and_though_twitch_refuse
         assert stream.lines == ["Thank you, Bob!"]
 
     play(act, 'twitch.blocked_terms = ["grob"]')
+
+
+@scene()
+async def test_a_thank_you_that_is_tried_again_follows_what_was_said_meanwhile(world):
+    stream = Stream(world)
+    world.script, stream.refusals = lambda _: "Yes.", 1
+    stream.cheer("Bob")
+    await sleep(1)
+    stream.chat("Cy", "Aria, hello")
+    await sleep(60)
+    stored = []
+    await world.history.each_turn(TWITCH.id, lambda line, _: stored.append(line.text))
+    assert [text for text in stored if "Cy" not in text][-1] == stream.lines[-1] == "Thank you, Bob! Yes."
+    assert stored[:2] == ["Aria, hello", "Yes."]
 
 
 @scene()

@@ -145,7 +145,7 @@ def test_a_doubtful_send_of_a_cancelled_turn_is_not_answered_again():
         await sleep(3)
         world.say("Cat", "unrelated")
         await sleep(60)
-        assert [event.reason for event in world.events if isinstance(event, Triggered)] == ["address", "lull"]
+        assert [event.reason for event in world.reported(Triggered)] == ["address", "cut_short"]
 
     play(act)
 

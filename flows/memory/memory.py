@@ -18,7 +18,7 @@ from operators.messages import Edited, Input, Message, Reposted
 from operators.model import Model
 from operators.turn.address import without_names
 from operators.turn.turn import Contribution, Provider, Turn
-from operators.twitch.picker import TWITCH
+from operators.twitch.events import TWITCH
 from sinks.store.bookmarks import Bookmarks
 from sinks.store.database import Database
 from sinks.store.facts import FactStore

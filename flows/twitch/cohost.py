@@ -13,8 +13,8 @@ from flows.twitch.media import OnAir, StreamChat
 from operators.bridge import from_call
 from operators.events import Event, Forgotten, Trouble
 from operators.messages import Channel, Input
-from operators.twitch.events import ChatLine, StreamEvent
-from operators.twitch.picker import TWITCH, Picker
+from operators.twitch.events import TWITCH, ChatLine, StreamEvent
+from operators.twitch.picker import Picker
 from operators.twitch.safety import chat_line
 from sinks.outbox import TextOutbox
 from sinks.twitch import TwitchPlatform

@@ -6,7 +6,6 @@ from typing import Protocol, cast
 
 import reactivex as rx
 from reactivex import Observable
-from reactivex import operators as ops
 
 from operators.bridge import at_once, from_call
 from operators.context.script import attributed, clip, defuse
@@ -50,6 +49,14 @@ def summarise(
 ) -> Observable[Event]:
     """After a turn whose history was crowded, refresh its channel's summary: one at a time each. Never fails."""
 
+    busy: set[str] = set()  # channels
+
+    def unless_busy(prompted: Prompted) -> Observable[Event]:
+        if prompted.channel_id in busy:
+            return rx.empty()
+        busy.add(prompted.channel_id)
+        return refresh(prompted).finally_action(lambda: busy.discard(prompted.channel_id))
+
     def once_answered(prompted: Prompted) -> Observable[Prompted]:
         ends = events.filter(lambda event: isinstance(event, Ended) and event.turn_id == prompted.turn_id)
         return ends.take(1).filter(_got_through).map(lambda _: prompted)
@@ -79,8 +86,7 @@ def summarise(
         return kept.map(lambda _: Summarised(channel_id=channel_id, lines=len(lines)))
 
     crowded = events.filter(_is_crowded).map(lambda event: cast(Prompted, event)).flat_map(once_answered)
-    by_channel = crowded.group_by(lambda prompted: prompted.channel_id)
-    return by_channel.flat_map(lambda channel: ops.exclusive()(channel.map(refresh)))
+    return crowded.flat_map(unless_busy)
 
 
 def _is_crowded(event: Event) -> bool:

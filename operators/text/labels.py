@@ -1,6 +1,7 @@
 """Handles the `Name:` labels that a model copies from its prompt."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import regex
 
@@ -72,5 +73,6 @@ def _any_of(names: Sequence[str]) -> str:
     return rf"\[?(?:{choices})\]?" if choices else "(?!)"
 
 
+@lru_cache(maxsize=64)  # regex's own cache would keep 500, and a crowd makes a new one each turn
 def _compile(pattern: str) -> regex.Pattern[str]:
-    return regex.compile(pattern, regex.IGNORECASE)
+    return regex.compile(pattern, regex.IGNORECASE, cache_pattern=False)

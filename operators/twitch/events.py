@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
-from operators.messages import Author
+from operators.messages import Author, Channel
+
+TWITCH = Channel("twitch")
 
 Kind: TypeAlias = Literal[
     "follow", "sub", "resub", "gift", "cheer", "raid", "redemption", "ad_start", "ad_end", "online", "offline"

@@ -12,14 +12,13 @@ from reactivex.subject import Subject
 from operators.events import Ended, Event, Landed, Triggered
 from operators.messages import Author, Channel, Deleted, Hush, Input, Message
 from operators.turn.address import is_named
-from operators.twitch.events import Chat, Happening, Removed, StreamEvent
+from operators.twitch.events import TWITCH, Chat, Happening, Removed, StreamEvent
 from operators.twitch.happenings import SUPPORT, describe, several
 from operators.twitch.lanes import THANKED_A_LINE, Item, Lanes
 from operators.twitch.safety import is_blocked
 from operators.twitch.screening import is_command, is_readable, order_in, speakable_name
 from operators.twitch.settings import TwitchSettings
 
-TWITCH = Channel("twitch")
 NARRATOR = "Twitch event"  # no viewer's name has a space, so none can pose as it
 MAX_PICKED = 2000  # kept for removals: about an hour of a busy chat
 SEND_ATTEMPTS = 6
@@ -118,6 +117,11 @@ class Picker:
             messages = [replace(self._message(items[0]), text=describe(Happening(kind="follow"), names))]
         else:
             messages = [self._message(item) for item in items]
+        for item, earlier in self._picked:
+            if item.attempts and any(
+                item is each for each in items
+            ):  # so that it follows what was said since
+                self.inputs.on_next(Deleted(earlier.channel_id, frozenset({earlier.id})))
         self._picked.extend(zip(items, cycle(messages)))
         for item, message in zip(items, messages, strict=False):
             if message.addressed:

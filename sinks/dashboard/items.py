@@ -6,7 +6,7 @@ from operators import events
 from operators.memory.recall import Hit
 from operators.messages import Interrupt, Message
 from operators.trace import Trace
-from operators.twitch.picker import TWITCH
+from operators.twitch.events import TWITCH
 from sinks.dashboard.feed import Item
 
 MAX_TEXT = 240

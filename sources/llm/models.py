@@ -94,13 +94,17 @@ class Models:
     def _slot(self, name: str) -> Slot:
         return self._slots().get(name, self._unset)
 
+    def _server(self, slot: Slot) -> str:
+        return (slot.base_url or self._environment.base_url or "").strip().rstrip("/")
+
     async def _route(self, name: str) -> tuple[Endpoint, Slot, int]:
         """With the number of calls that the server takes at once."""
         slots = self._slots()
         slot = slots.get(name, self._unset)
         try:
             target = self._environment.resolve(name, slot)
-            sharing = (other.concurrency for other in slots.values() if other.base_url == slot.base_url)
+            server = self._server(slot)
+            sharing = (each.concurrency for each in slots.values() if self._server(each) == server)
             places = min(filter(None, sharing), default=None)
             if isinstance(target, Endpoint):
                 return target, slot, places or CONCURRENCY

@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from pydantic import BaseModel, Field
 
-from operators.errors import DeliveryError, SettingsError
+from operators.errors import DeliveryError, SettingsError, UnconfirmedError
 from sources.twitch.account import Account
 from sources.twitch.topics import Topic
 from sources.twitch.wire import Outage
@@ -54,16 +54,15 @@ async def subscribe(account: Account, topic: Topic, channel_id: str, session_id:
 
 
 async def send(account: Account, channel_id: str, text: str, reply_to: str | None) -> str:
-    """Post once. DeliveryError means that it did not land; after an Outage, nobody knows."""
+    """Post once. DeliveryError means that it did not land; after an UnconfirmedError, nobody knows."""
     body = {"broadcaster_id": channel_id, "sender_id": account.id, "message": text}
     if reply_to:
         body["reply_parent_message_id"] = reply_to
     try:
         receipt = (await account.call("POST", "/chat/messages", json=body)).read(_Receipts).data[0]
     except (Outage, SettingsError) as error:
-        if isinstance(error, Outage) and error.maybe_done:
-            raise
-        raise DeliveryError(str(error)) from None
+        in_doubt = isinstance(error, Outage) and error.maybe_done
+        raise (UnconfirmedError if in_doubt else DeliveryError)(str(error)) from None
     if not receipt.is_sent:
         reason = receipt.drop_reason or _DropReason()
         raise DeliveryError(f"Twitch dropped the message ({reason.code}). {reason.message}".strip())

@@ -9,6 +9,11 @@ from dataclasses import dataclass, field
 
 from tests.soak.scene import MESSAGE_MARK, PART_MARK, Scene, reply_of
 
+_EXPECTED = (
+    ("logging/__init__.py", "File too large"),
+    ("discord/gateway.py", "Cannot write to closing transport"),
+)
+
 
 @dataclass
 class Findings:
@@ -57,9 +62,9 @@ def audit(scene: Scene, findings: Findings) -> None:
 
 
 def tracebacks(log: str) -> list[str]:
-    """All but those in which `logging` says that it could not write the log itself."""
+    """All but the libraries' own reports of a fault that the soak made, from which they recover."""
     found = re.findall(r"^Traceback .*\n(?: .*\n)+.*", log, re.MULTILINE)
-    return [each for each in found if not ("logging/__init__.py" in each and "File too large" in each)]
+    return [each for each in found if not any(all(mark in each for mark in marks) for marks in _EXPECTED)]
 
 
 def _marks(role: str, text: str) -> list[str]:

@@ -117,7 +117,7 @@ def _question(scene: Scene) -> str:
 
 
 async def _say(scene: Scene) -> None:
-    if not scene.call.has_bot:  # it gives up on a call that keeps dropping
+    if not (scene.call.bot and scene.call.bot.is_ready):  # it gives up on a call that keeps dropping
         with suppress(TimeoutError):
             await scene.discord.command(scene.call.channel, MEMBERS[0], "/voice join", patience_s=ASK_EVERY_S)
     await scene.speaker.say(utterance())

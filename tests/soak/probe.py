@@ -11,7 +11,7 @@ from pathlib import Path
 
 import aiohttp
 from discord.voice_state import SocketReader
-from reactivex.observer import AutoDetachObserver
+from reactivex.abc import ObserverBase
 
 WAITS = (
     "Event.wait",
@@ -34,7 +34,7 @@ def _vitals() -> str:
             held["sockets"] += str(descriptor.readlink()).startswith("socket:")
     for each in gc.get_objects():
         kind = type(each)
-        if kind is AutoDetachObserver:
+        if ObserverBase in kind.__mro__ and not hasattr(each, "observers"):  # a subject is no subscription
             held["subscriptions"] += not each.is_stopped
         elif kind is aiohttp.TCPConnector:  # an idle connection is its pool's to keep
             held["sockets"] -= sum(one.is_connected() for kept in each._conns.values() for one, _ in kept)
