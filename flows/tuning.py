@@ -1,7 +1,8 @@
-"""Two adjustments to CPython, which together save a burst of turns over a third of its time."""
+"""Fit the process to bursts of hundreds of turns."""
 
 import asyncio
 import gc
+import sys
 import time
 from collections.abc import Callable
 
@@ -9,6 +10,17 @@ TIDY_OBJECTS = 50_000  # so many new ones are collected at the next quiet moment
 MAX_NEW_OBJECTS = 1_000_000  # and so many at once, quiet or not
 GLANCE_S = 0.05
 STACK_SLOTS = 2**15
+SOCKETS = 4096  # a turn holds two, and a system may allow only 256 unless asked
+
+
+def make_room_for_sockets() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        room = SOCKETS if most == resource.RLIM_INFINITY else min(SOCKETS, most)
+        if 0 <= allowed < room:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (room, most))
 
 
 async def keep_heap_tidy() -> None:

@@ -82,7 +82,7 @@ class LocalEmbedder:
             answer.set_result(vector)
 
 
-def _load() -> Callable[[str], Vector]:
+def load_model() -> Callable[[str], Vector]:
     from sources.llm.weights import download
 
     vocabulary, weights = (download(REPO, file) for file in ("tokenizer.json", "onnx/model_quantized.onnx"))
@@ -112,7 +112,7 @@ def _load() -> Callable[[str], Vector]:
 
 def _work() -> None:
     try:
-        embed = _load()
+        embed = load_model()
     except Exception as error:  # the hub's, the runtime's and the tokenizer's errors share no base
         print(*str(error).split() or [repr(error)], flush=True)
         return

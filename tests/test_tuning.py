@@ -1,10 +1,12 @@
-"""Garbage is still collected, with the collector's own triggers set aside."""
+"""The adjustments that fit the process to bursts."""
 
 import asyncio
 import gc
 import weakref
 
-from flows.tuning import TIDY_OBJECTS, keep_heap_tidy, with_roomy_stack
+import pytest
+
+from flows.tuning import TIDY_OBJECTS, keep_heap_tidy, make_room_for_sockets, with_roomy_stack
 from tests.loopback.waiting import until
 
 
@@ -24,6 +26,17 @@ async def test_garbage_is_collected_at_a_quiet_moment():
         tidying.cancel()
         gc.unfreeze()
         gc.set_threshold(*thresholds)
+
+
+def test_a_low_limit_on_open_files_is_raised():
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
+        make_room_for_sockets()
+        assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] >= 1024
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
 def test_the_roomy_stack_runs_its_call():

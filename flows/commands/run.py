@@ -14,7 +14,7 @@ from flows.dashboard import Health, open_dashboard
 from flows.discord.bot import Bot
 from flows.familiar import Familiar
 from flows.life import Life, live
-from flows.tuning import keep_heap_tidy, with_roomy_stack
+from flows.tuning import keep_heap_tidy, make_room_for_sockets, with_roomy_stack
 from flows.twitch.client import Twitch, open_twitch
 from flows.twitch.cohost import CoHost
 from operators.errors import FamiliarError
@@ -51,6 +51,7 @@ def run(_: Namespace) -> None:
         life.background(keep_heap_tidy())
         await life.stopping.wait()
 
+    make_room_for_sockets()
     with_roomy_stack(lambda: asyncio.run(live(main)))
 
 

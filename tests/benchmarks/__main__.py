@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sources.embeddings import _load
+from sources.embeddings import load_model
 
 BENCHMARKS = {  # a module and its arguments; its docstring has the method
     "replies": ["reply"],
@@ -39,7 +39,7 @@ def main():
         f"{len(os.sched_getaffinity(0))} cores of {processor[0]}, Linux, Python {platform.python_version()}."
     )
     print("Discord, Twitch and the chat model are loopback stand-ins.")
-    _load()  # the processes under test are offline, and find the embedding model in the cache
+    load_model()  # the processes under test are offline, and find the embedding model in the cache
     failed = []
     for name in arguments.only:
         module, *given = BENCHMARKS[name]
