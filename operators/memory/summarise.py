@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, cast
 
 import reactivex as rx
-from reactivex import Observable
+from reactivex import Observable, abc
 
-from operators.bridge import at_once, from_call
+from operators.bridge import at_once, from_call, seconds
 from operators.context.script import attributed, clip, defuse
 from operators.errors import ModelError
 from operators.events import Ended, Event, Prompted, Summarised, Trouble
 from operators.messages import Line
 from operators.model import ChatMessage, Model, Request, estimate_tokens, whole
+from operators.stream import defer
 from operators.turn.turn import Character
 
 CROWDED_LINES = 160  # short of the 200 that a prompt holds, so that the summary lands before a trim
@@ -49,13 +51,20 @@ def summarise(
 ) -> Observable[Event]:
     """After a turn whose history was crowded, refresh its channel's summary: one at a time each. Never fails."""
 
-    busy: set[str] = set()  # channels
+    busy: set[str] = set()  # both by channel
+    resting_until: dict[str, float] = {}
 
-    def unless_busy(prompted: Prompted) -> Observable[Event]:
-        if prompted.channel_id in busy:
+    def unless_busy(prompted: Prompted, clock: abc.SchedulerBase) -> Observable[Event]:
+        channel_id = prompted.channel_id
+
+        def fail(error: Exception, _: object) -> Observable[Event]:
+            resting_until[channel_id] = seconds(clock) + REST_AFTER_FAILURE_S
+            return at_once(Trouble(channel_id=channel_id, doing="summarising", error=error))
+
+        if channel_id in busy or seconds(clock) < resting_until.get(channel_id, 0):
             return rx.empty()
-        busy.add(prompted.channel_id)
-        return refresh(prompted).finally_action(lambda: busy.discard(prompted.channel_id))
+        busy.add(channel_id)
+        return refresh(prompted).catch(fail).finally_action(lambda: busy.discard(channel_id))
 
     def once_answered(prompted: Prompted) -> Observable[Prompted]:
         ends = events.filter(lambda event: isinstance(event, Ended) and event.turn_id == prompted.turn_id)
@@ -63,17 +72,8 @@ def summarise(
 
     def refresh(prompted: Prompted) -> Observable[Event]:
         channel_id, kept_from = prompted.channel_id, prompted.history[len(prompted.history) * 2 // 3].position
-
-        def fail(error: Exception, _: object) -> Observable[Event]:
-            trouble: Event = Trouble(channel_id=channel_id, doing="summarising", error=error)
-            return at_once(trouble, then=rx.timer(REST_AFTER_FAILURE_S).flat_map(lambda _: rx.empty()))
-
         material = from_call(lambda: store.uncovered(channel_id, kept_from, MAX_LINES))
-        return (
-            material.filter(lambda found: bool(found[1]))
-            .flat_map(lambda found: fold(channel_id, *found))
-            .catch(fail)
-        )
+        return material.filter(lambda found: bool(found[1])).flat_map(lambda found: fold(channel_id, *found))
 
     def fold(channel_id: str, earlier: Summary | None, lines: list[Line]) -> Observable[Event]:
         async def keep(text: str) -> bool:
@@ -86,7 +86,7 @@ def summarise(
         return kept.map(lambda _: Summarised(channel_id=channel_id, lines=len(lines)))
 
     crowded = events.filter(_is_crowded).map(lambda event: cast(Prompted, event)).flat_map(once_answered)
-    return crowded.flat_map(unless_busy)
+    return crowded.flat_map(lambda prompted: defer(partial(unless_busy, prompted)))
 
 
 def _is_crowded(event: Event) -> bool:
